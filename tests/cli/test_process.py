@@ -19,7 +19,7 @@ COMMAND = [sys.executable, "-m", "prompttest"]
 
 
 def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "lint", "--help"]
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert "click" in imported

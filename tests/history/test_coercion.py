@@ -27,7 +27,8 @@ from prompttest import (
     to_wire,
 )
 from prompttest.history.coercion import format_of, placed_messages
-from prompttest.wire.formats import FORMATS, codec_for
+from prompttest.wire.formats import codec_for
+from prompttest.wire.traits import FORMATS, traits_of
 from tests.support.wire import PARIS, TOOL_LOOP, gist
 
 each_format = pytest.mark.parametrize("format", FORMATS)
@@ -40,7 +41,7 @@ CHECKING = AIMessage(["Checking.", PARIS])
 
 
 def items_in(format):
-    return to_wire(TOOL_LOOP[1:], format)[codec_for(format).MESSAGES_KEY]
+    return to_wire(TOOL_LOOP[1:], format)[traits_of(format).messages_key]
 
 
 def test_our_messages_come_back_in_a_new_list():

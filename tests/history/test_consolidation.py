@@ -23,7 +23,7 @@ from prompttest import (
     to_wire,
     transform_messages_for_ai,
 )
-from prompttest.wire.formats import FORMATS, codec_for
+from prompttest.wire.traits import FORMATS, traits_of
 from tests.support.wire import OSLO, PARIS, PNG, TOOL_LOOP
 
 IMAGE = ImagePart.from_bytes(PNG, "image/png")
@@ -46,7 +46,7 @@ def call(id):
 
 
 def items_in(messages, format):
-    return to_wire(messages, format)[codec_for(format).MESSAGES_KEY]
+    return to_wire(messages, format)[traits_of(format).messages_key]
 
 
 @pytest.mark.parametrize(

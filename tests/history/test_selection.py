@@ -16,7 +16,7 @@ from prompttest import (
     to_wire,
     truncate_conversation,
 )
-from prompttest.wire.formats import FORMATS, codec_for
+from prompttest.wire.traits import FORMATS, traits_of
 from tests.support.wire import TOOL_LOOP, WITH_MEDIA, gist
 
 each_format = pytest.mark.parametrize("format", FORMATS)
@@ -44,7 +44,7 @@ def kept(letters, budget, **options):
 
 
 def items_in(messages, format):
-    return to_wire(messages, format)[codec_for(format).MESSAGES_KEY]
+    return to_wire(messages, format)[traits_of(format).messages_key]
 
 
 @pytest.mark.parametrize(

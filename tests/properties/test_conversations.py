@@ -24,7 +24,7 @@ from prompttest.properties.sketches import sketches
 from prompttest.rules.targets import TARGETS
 from prompttest.strategies import conversations, messy_conversations
 from prompttest.values.pairing import pair_results
-from prompttest.wire.formats import FORMATS
+from prompttest.wire.traits import FORMATS
 
 MODELS = [
     *((target, None) for target in TARGETS),

@@ -20,7 +20,7 @@ from prompttest import (
     filter_by_type,
     truncate_conversation,
 )
-from prompttest.wire.formats import FORMATS
+from prompttest.wire.traits import FORMATS
 from tests.support import merges, trims
 
 

@@ -13,7 +13,7 @@ from prompttest import (
     to_wire,
     truncate_conversation,
 )
-from prompttest.wire.formats import FORMATS
+from prompttest.wire.traits import FORMATS
 from tests.support import merges, trims
 
 SEEDS = int(os.environ.get("PROMPTTEST_SEEDS", 1))

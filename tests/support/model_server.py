@@ -10,6 +10,7 @@ import openai
 from prompttest import AIMessage, Reply, Usage, parse_request
 from prompttest.wire.formats import codec_for, frame_events
 from prompttest.wire.routing import endpoint_of
+from prompttest.wire.traits import traits_of
 from tests.support.server import Response, serving
 
 SSE = {"content-type": "text/event-stream"}
@@ -26,7 +27,7 @@ class Model:
         return (self.respond or self.reply)(received)
 
     def reply(self, received):
-        _, format, model, stream = endpoint_of("POST", received.path.partition("?")[0])
+        _, format, model, stream, _ = endpoint_of("POST", received.path.partition("?")[0])
         request, codec = (
             parse_request(received.body, format, model, stream=stream),
             codec_for(format),
@@ -39,7 +40,7 @@ class Model:
         if not request.stream:
             return Response(body)
         chunks = frame_events(codec.split_reply(body, request), format)
-        return Response(tuple(chunks), headers={"content-type": codec.STREAM_TYPE})
+        return Response(tuple(chunks), headers={"content-type": traits_of(format).stream_type})
 
     def count_up(self):
         """Give each call another answer: "1", "2" and so on."""

@@ -6,6 +6,7 @@ from prompttest import AIMessage, Reply, Usage, parse_request
 from prompttest.wire.events import Event, write_sse
 from prompttest.wire.formats import codec_for, frame_events
 from prompttest.wire.routing import endpoint_of
+from prompttest.wire.traits import traits_of
 from tests.support.server import Response
 
 SSE = {"content-type": "text/event-stream"}
@@ -40,6 +41,6 @@ def sse(*events):
 def written(reply, format, **fields):
     """A reply's body, and the data of its stream's events."""
     codec = codec_for(format)
-    request = parse_request({"model": "m", codec.MESSAGES_KEY: [], **fields}, format)
+    request = parse_request({"model": "m", traits_of(format).messages_key: [], **fields}, format)
     body = codec.encode_reply(reply, request)
     return body, [event.data for event in codec.split_reply(body, request)]

@@ -26,9 +26,9 @@ from prompttest import (
     parse_request,
     to_wire,
 )
-from prompttest.wire import bedrock
+from prompttest.wire.bedrock import codec as bedrock
 from prompttest.wire.codec import Settings
-from prompttest.wire.events import Event
+from prompttest.wire.events import FRAMES_TYPE, Event
 from prompttest.wire.formats import encode_messages, frame_events
 from tests.support.sdks import bedrock_client
 from tests.support.server import Response, serving
@@ -203,7 +203,7 @@ def test_boto3_reads_our_stream(aws):
     message = AIMessage([ReasoningPart("Hm.", signature="c2ln"), "Checking.", PARIS])
     body = bedrock.encode_reply(Reply(message, finish_reason="tool_calls"), asking("bedrock"))
     events = bedrock.split_reply(body, asking("bedrock"))
-    aws.answer = Response(framed(*events), headers={"content-type": bedrock.STREAM_TYPE})
+    aws.answer = Response(framed(*events), headers={"content-type": FRAMES_TYPE})
     read = list(aws.client.converse_stream(modelId="m", **HI)["stream"])
     assert read == [{event.name: event.data} for event in events]
 

@@ -33,13 +33,13 @@ from prompttest import (
 from prompttest.wire.codec import Settings
 from prompttest.wire.events import Event
 from prompttest.wire.formats import (
-    FORMATS,
     build_request,
     codec_for,
     encode_messages,
     encode_request,
     frame_events,
 )
+from prompttest.wire.traits import FORMATS, traits_of
 from tests.support.wire import (
     OSLO,
     PARIS,
@@ -189,7 +189,7 @@ def test_an_unseen_field_is_carried_wherever_it_is(format):
 def test_an_unseen_block_goes_back_as_it_came(format):
     key = "parts" if format == "gemini" else "content"
     block = {"hologram": {"depth": 3}} | ({} if format in ("gemini", "bedrock") else {"type": "3d"})
-    body = {codec_for(format).MESSAGES_KEY: [{"role": "user", key: [block]}]}
+    body = {traits_of(format).messages_key: [{"role": "user", key: [block]}]}
     assert encode_messages(parse_request(body, format).messages, format) == body
 
 
@@ -264,7 +264,7 @@ def test_an_error_body_raises_the_providers_message(format):
 
 
 def test_a_malformed_message_is_named_by_its_place(format):
-    key = codec_for(format).MESSAGES_KEY
+    key = traits_of(format).messages_key
     with pytest.raises(WireError) as error:
         parse_request({key: [*encode_messages([HumanMessage("hi")], format)[key], 7]}, format)
     assert str(error.value) == f"{key}[1]: expected an object, got 7."

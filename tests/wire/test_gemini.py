@@ -25,8 +25,8 @@ from prompttest import (
     parse_request,
     to_wire,
 )
-from prompttest.wire import gemini
 from prompttest.wire.codec import Settings
+from prompttest.wire.gemini import codec as gemini
 from tests.support.sdks import gemini_client
 from tests.support.server import Response, serving
 from tests.support.wire import PARIS, PNG, TOOL_LOOP, WITH_MEDIA, asking, streamed

@@ -20,7 +20,10 @@ ARN = "arn:aws:bedrock:us-east-1:1:inference-profile/us.amazon.nova-pro-v1:0"
         (f"{VERTEX}/google/models/g:generateContent", ("chat", "gemini", "g")),
         ("/v1beta/models/g:streamGenerateContent", ("chat", "gemini", "g", True)),
         (f"/model/{ARN}/converse-stream", ("chat", "bedrock", ARN, True)),
-        ("/model/anthropic.claude-x/invoke", ("chat", "anthropic", "anthropic.claude-x")),
+        (
+            "/model/anthropic.claude-x/invoke",
+            ("chat", "anthropic", "anthropic.claude-x", False, "bedrock"),
+        ),
         ("/model/anthropic.claude-v2/invoke", ("native", "bedrock", "anthropic.claude-v2")),
         ("/model/cohere.embed-v4/invoke", ("embeddings", "bedrock", "cohere.embed-v4")),
         ("/v1/embeddings", ("embeddings", "openai-chat")),

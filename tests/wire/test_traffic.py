@@ -3,7 +3,8 @@
 import pytest
 
 from prompttest import WireError, as_messages, parse_reply, parse_request, to_wire
-from prompttest.wire.formats import FORMATS, codec_for, encode_messages, frame_events
+from prompttest.wire.formats import codec_for, encode_messages, frame_events
+from prompttest.wire.traits import FORMATS, traits_of
 from tests.support.sdks import reader_for
 from tests.support.server import Response, serving
 from tests.support.wire import changes_to, gist, leaves, read_events, replaced, streamed
@@ -80,7 +81,7 @@ def test_messages_survive_their_own_format(traffic, format):
 @each_format
 def test_the_format_of_a_real_list_is_recognised(traffic, format):
     for each in exchanges(traffic, format):
-        key = codec_for(format).MESSAGES_KEY
+        key = traits_of(format).messages_key
         if isinstance(items := each["request"].get(key), list):
             expected = parse_request({key: items}, format).messages
             assert as_messages(items) == expected, each["source"]

@@ -17,6 +17,7 @@ from prompttest.files.json_text import json_records
 from prompttest.files.text import open_text
 from prompttest.history.datasets import placed_conversations
 from prompttest.rules.checking import check_call
+from prompttest.rules.targets import maker_of
 from prompttest.rules.violation import Severity, Violation
 from prompttest.templates.chat import chat_request
 from prompttest.templates.loading import load_template
@@ -26,8 +27,6 @@ from prompttest.values import HumanMessage, Request
 _CONVERSATIONS = (".jsonl", ".ndjson")
 _SUFFIXES = (".prompty", ".yaml", ".yml", ".json", *_CONVERSATIONS)
 _EXAMPLE_RULES = {f"example-{kind}" for kind in ("duplicate", "conflict", "uncovered", "leak")}
-# The files are written as Chat Completions, so for these models the format does not tell.
-_MAKERS = {"claude-": "anthropic", "gemini-": "gemini"}
 _MESSAGE = re.compile(r"messages\[(\d+)\]")
 
 
@@ -112,10 +111,8 @@ class Linter:
     def _violations(self, request: Request) -> Iterable[Violation]:
         if self._model:
             request = replace(request, model=self._model)
-        makers = (
-            name for start, name in _MAKERS.items() if (request.model or "").startswith(start)
-        )
-        target = self._target or next(makers, None)
+        # The files are written as Chat Completions, so only the model can tell of another format.
+        target = self._target or maker_of(request.model)
         return check_call(request, None, target=target, ignore=self._ignored_rules)
 
 

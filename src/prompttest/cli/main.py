@@ -31,6 +31,18 @@ class _Commands(click.Group):
             sys.stdout.flush()
 
 
+class _Listing(click.Option):
+    """An option whose help lists `{formats}` or `{targets}`, which load only if it is shown."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from prompttest.rules import TARGETS
+        from prompttest.wire.traits import FORMATS
+
+        names = {"formats": ", ".join(FORMATS), "targets": ", ".join(TARGETS)}
+        record = super().get_help_record(ctx)
+        return record and (record[0], record[1].format(**names))
+
+
 def _complain(error: PrompttestError) -> None:
     from prompttest.cli.output import shown
 
@@ -48,8 +60,8 @@ def main() -> None:
 @click.option(
     "--target",
     metavar="TARGET",
-    help="openai-chat, openai-responses, anthropic, gemini, bedrock, mistral, deepseek, strict, "
-    "or the path of a chat template. By default it follows from the model.",
+    cls=_Listing,
+    help="{targets}, or the path of a chat template. By default it follows from the model.",
 )
 @click.option("--model", metavar="MODEL", help="The model, in place of each file's own.")
 @click.option("--ignore", metavar="RULE", multiple=True, help="Switch a rule off. Repeatable.")
@@ -97,9 +109,7 @@ def lint(
 )
 @click.option("--vars", "values_file", type=_FILE, help="A JSON or YAML file of variables.")
 @click.option(
-    "--format",
-    metavar="FORMAT",
-    help="Print the body for openai-chat, openai-responses, anthropic, gemini or bedrock.",
+    "--format", metavar="FORMAT", cls=_Listing, help="Print the body for one of {formats}."
 )
 def render(
     file: str, assignments: tuple[str, ...], values_file: str | None, format: str | None

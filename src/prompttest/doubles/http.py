@@ -11,7 +11,7 @@ from typing import Literal
 from prompttest.transcripts.credentials import secrets_in
 from prompttest.values import Format, Request
 from prompttest.wire.formats import parse_request
-from prompttest.wire.routing import Endpoint, carrier_of
+from prompttest.wire.routing import Endpoint
 
 Fault = Literal["timeout", "disconnect"]
 TIMED_OUT = "The read operation timed out"
@@ -59,13 +59,13 @@ class Sent:
     @property
     def carrier(self) -> Format:
         """The format whose errors and framing the sender expects."""
-        return carrier_of(self.endpoint, self.path) if self.endpoint else "openai-chat"
+        return (self.endpoint.carrier or self.endpoint.format) if self.endpoint else "openai-chat"
 
     @cached_property
     def request(self) -> Request:
         """The conversation in the body of a chat call. Raises `WireError`."""
         assert self.endpoint is not None
-        _, format, model, stream = self.endpoint
+        _, format, model, stream, _ = self.endpoint
         return parse_request(self.body, format, model, stream=stream)
 
 

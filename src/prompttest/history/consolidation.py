@@ -23,6 +23,7 @@ from prompttest.values import (
 )
 from prompttest.wire.crossing import came_from, marked
 from prompttest.wire.gemini.spelling import listed
+from prompttest.wire.traits import traits_of
 
 T = TypeVar("T")
 
@@ -146,21 +147,17 @@ def _merge_plain(run: list[JsonObject]) -> JsonObject:
 
 
 def _merge_dicts(run: list[JsonObject], format: Format) -> JsonObject:
-    key = "parts" if format == "gemini" else "content"
+    traits = traits_of(format)
+    key = traits.content_key
     contents = [each.get(key) for each in run]
-    if format == "gemini":
+    if not traits.text_types:
         contents = list(map(listed, contents))
     rest = [{k: v for k, v in each.items() if k not in ("role", key)} for each in run]
-    spelling = BlockSpelling(_text_type(format, run[0].get("role")))
+    role = "assistant" if run[0].get("role") == "assistant" else "user"
+    spelling = BlockSpelling(traits.text_types.get(role))
     content, fields = merge(contents, _with_one_spelling_of_calls(rest), spelling)
     item = {k: v for k, v in run[0].items() if k in ("role", key)}
     return item | ({} if content is None else {key: content}) | fields
-
-
-def _text_type(format: Format, role: object) -> str | None:
-    if format == "openai-responses":
-        return "output_text" if role == "assistant" else "input_text"
-    return None if format in ("gemini", "bedrock") else "text"
 
 
 def _with_one_spelling_of_calls(run: list[JsonObject]) -> list[JsonObject]:

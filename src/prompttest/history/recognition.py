@@ -7,9 +7,7 @@ from typing import Any
 
 from prompttest.values import Format, JsonObject
 from prompttest.wire.formats import codec_for
-
-# Gateways mix other formats' blocks into OpenAI's messages, so that one is asked first.
-_ORDER: tuple[Format, ...] = ("openai-chat", "gemini", "bedrock", "openai-responses", "anthropic")
+from prompttest.wire.traits import FORMATS, traits_of
 
 
 def is_plain(item: object) -> bool:
@@ -21,7 +19,8 @@ def own_format(item: object) -> Format | None:
     """The format of a dict that has something which only that format has."""
     if not isinstance(item, dict) or is_plain(item):
         return None
-    return next((format for format in _ORDER if codec_for(format).recognises(item)), None)
+    # Gateways mix other formats' blocks into OpenAI's messages, so that one is asked first.
+    return next((format for format in FORMATS if codec_for(format).recognises(item)), None)
 
 
 def formats_of(items: Sequence[Any], usual: Format | None = None) -> list[Format | None]:
@@ -42,21 +41,21 @@ def formats_of(items: Sequence[Any], usual: Format | None = None) -> list[Format
 def _could_be(item: JsonObject, format: Format) -> bool:
     if item.get("role") in ("tool", "function"):
         return False
-    if format == "gemini":
+    traits = traits_of(format)
+    if traits.content_key != "content":
         return "content" not in item
-    return format != "bedrock" or item.get("content") == []
+    return bool(traits.text_types) or item.get("content") == []
 
 
 def format_of_body(body: JsonObject) -> Format | None:
     """The format of a request's body; `None` for a dict that is no body."""
-    if "role" in body:
+    keys = (traits_of(format).messages_key for format in FORMATS)
+    key = next(filter(body.__contains__, keys), None)
+    # A call has an `input` too, but also a `type`.
+    if key is None or "role" in body or ("type" in body and key != "messages"):
         return None
-    if "contents" in body:
-        return "gemini"
-    if "messages" not in body:
-        return "openai-responses" if "input" in body and "type" not in body else None
-    items = body["messages"] if isinstance(body["messages"], list) else []
-    own = next(filter(None, map(own_format, items)), None)
-    if own in ("openai-chat", "anthropic", "bedrock"):
+    fitting = [format for format in FORMATS if traits_of(format).messages_key == key]
+    items = body[key] if isinstance(body[key], list) and fitting[1:] else []
+    if (own := next(filter(None, map(own_format, items)), None)) in fitting:
         return own
-    return "anthropic" if "system" in body else "openai-chat"
+    return next((each for each in fitting if traits_of(each).system_key in body), fitting[0])

@@ -13,7 +13,8 @@ from prompttest.properties.sketches import ASSISTANT, CALLING, SYSTEM, USER, Ske
 from prompttest.rules.checking import Target, describe, errors_in, violations
 from prompttest.rules.targets import TARGETS
 from prompttest.values import Format, Message
-from prompttest.wire.formats import codec_for, encode_messages
+from prompttest.wire.formats import encode_messages
+from prompttest.wire.traits import FORMATS, Feature, traits_of
 
 SystemRole = Literal["system", "developer"]
 
@@ -56,8 +57,9 @@ _AVOIDED: dict[str, set[str]] = {
     "strict": {"user-after-result", "empty"},
     "mistral": {"call-first"},
 }
-# These keep the system prompt beside the list of messages, and reasoning inside the messages.
-_BLOCK_FORMATS = ("anthropic", "gemini", "bedrock")
+# Our messages have these, and also those below where the target's format has them.
+_ALWAYS_OURS = frozenset({"system", "split-rounds"})
+_SOMETIMES_OURS = frozenset({"names", "reasoning"})
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def written(messages: list[Message], format: Format | None) -> list[Any]:
     """The list that a format has for messages; with no format, the messages themselves."""
     if format is None:
         return messages
-    return list(encode_messages(messages, format)[codec_for(format).MESSAGES_KEY])
+    return list(encode_messages(messages, format)[traits_of(format).messages_key])
 
 
 def messy_dialect(
@@ -144,31 +146,22 @@ def _role_shapes(system_role: SystemRole, format: Format | None) -> frozenset[st
     """Developer messages come only on request, since code that never meets one need not know it."""
     if system_role not in get_args(SystemRole):
         raise UsageError(f"system_role is 'system' or 'developer', not {brief(system_role)}.")
-    if system_role == "developer" and format in _BLOCK_FORMATS:
+    if system_role == "developer" and format and "system" not in traits_of(format).holds:
         raise UsageError(f"The {format} format has no developer messages. Leave system_role out.")
     return frozenset({system_role} - {"system"})
 
 
 def _shapes_of(format: Format | None, target: Target, without: Iterable[str]) -> frozenset[str]:
     """The shapes that the format has a place for, and that are at home with the target."""
-    if format is not None:
-        codec_for(format)
+    at_home = traits_of(str(target)).holds if target in FORMATS else frozenset()
+    held = _ALWAYS_OURS | (_SOMETIMES_OURS & at_home) if format is None else traits_of(format).holds
     left_out = {without} if isinstance(without, str) else set(without)
     for shape in left_out - SHAPES.keys():
         raise UsageError(
             f"There is no shape {brief(shape)} to do without. The shapes are "
             f"{', '.join(SHAPES)}.{did_you_mean(str(shape), SHAPES)}"
         )
-    if format in _BLOCK_FORMATS:
-        left_out.add("system")
-    if (format or target) not in _BLOCK_FORMATS:
-        left_out.add("reasoning")
-    if target != "openai-chat" or format not in (None, "openai-chat"):
+    left_out |= set(get_args(Feature)) - held
+    if "names" not in at_home:
         left_out.add("names")
-    if format not in ("openai-chat", "openai-responses"):
-        left_out.add("image-detail")
-    if format not in ("anthropic", "bedrock"):
-        left_out.add("failed-results")
-    if format == "openai-responses":  # Its calls are items of their own, and no part of a run.
-        left_out.add("split-rounds")
     return frozenset(SHAPES.keys() - left_out)

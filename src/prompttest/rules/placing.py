@@ -10,16 +10,15 @@ from typing import NamedTuple, TypeVar
 
 from prompttest.history.coercion import format_of, placed_messages
 from prompttest.history.items import are_ours, items_of
-from prompttest.rules.outline import Link, Outline
 from prompttest.rules.rule import Position
 from prompttest.values import Message, MessageType, Request
-from prompttest.wire.formats import codec_for
+from prompttest.wire.outline import Link, Outline
+from prompttest.wire.traits import Traits, traits_of
 
 T = TypeVar("T")
 Locate = Callable[[Position], str]
 
 _IN_SYSTEM = re.compile(r"system(?:\[(\d+)\])?")
-_SYSTEM_FIELDS = {"contents": "systemInstruction", "input": "instructions"}
 
 
 class Source(NamedTuple):
@@ -29,15 +28,16 @@ class Source(NamedTuple):
     origins: Sequence[int | None]
     """Each one's index in the list; `None` for one from a field such as `system`."""
 
-    key: str
-    """What the list is called in the format that it is in."""
+    traits: Traits
+    """Those of the format that they are in, which has its own names for these places."""
 
     def locate(self, at: Position) -> str:
         """Positions that count these messages."""
+        key = self.traits.messages_key
         if isinstance(at, str):
-            return self.key
+            return key
         origin = self.origins[at.item if isinstance(at, Link) else at]
-        return _SYSTEM_FIELDS.get(self.key, "system") if origin is None else f"{self.key}[{origin}]"
+        return (self.traits.system_key or "system") if origin is None else f"{key}[{origin}]"
 
 
 def placed(x: object) -> Source:
@@ -45,12 +45,12 @@ def placed(x: object) -> Source:
     if isinstance(x, Request):
         is_parsed = len(x.origins) == len(x.messages)
         origins = x.origins if is_parsed else range(len(x.messages))
-        return Source(x.messages, origins, codec_for(x.format).MESSAGES_KEY)
+        return Source(x.messages, origins, traits_of(x.format))
     items = items_of(x)
     found = placed_messages(items)
     format = None if are_ours(items) else format_of(items)
-    key = codec_for(format or "openai-chat").MESSAGES_KEY
-    return Source([message for _, message in found], [index for index, _ in found], key)
+    traits = traits_of(format or "openai-chat")
+    return Source([message for _, message in found], [index for index, _ in found], traits)
 
 
 def as_sent(outline: Outline) -> Locate:
@@ -70,7 +70,7 @@ class Traced:
     def __init__(self, outline: Outline, source: Source) -> None:
         self._outline = outline
         self._placed = [(source.locate(n), each) for n, each in enumerate(source.messages)]
-        self._key = source.key
+        self._key = source.traits.messages_key
 
     def __call__(self, at: Position) -> str:
         if isinstance(at, Link):

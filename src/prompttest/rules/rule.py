@@ -1,4 +1,4 @@
-"""What a rule is made of."""
+"""What a rule is made of, and a target."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from prompttest.rules.models import ALL_MODELS, Scope
-from prompttest.rules.outline import Link, Outline
+from prompttest.wire.outline import Link, Outline
 
 Position = int | Link | str
 """An item's index, a call or result, or the path of another field of the body."""
@@ -35,3 +35,18 @@ class Rule(NamedTuple):
     """The evidence, separated by spaces: URLs, `owner/repo#123` or the names of packages."""
 
     scope: Scope = ALL_MODELS
+
+
+class Rulebook(NamedTuple):
+    """A target. One that is not named after a format speaks Chat Completions."""
+
+    title: str
+    rules: tuple[Rule, ...]
+    domain: str | None = None
+    """That of its hosts."""
+
+    models: str | None = None
+    """A regular expression for the start of its models' names, as its own API gives them.
+
+    `deepseek-r1:8b` and `mistralai/Mistral-7B` are served by others, with other rules.
+    """

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from prompttest.errors import PrompttestError, WireError
 from prompttest.history.items import items_of, plain_data, read_item
 from prompttest.history.recognition import format_of_body, own_format
-from prompttest.rules.outline import Outline
 from prompttest.rules.placing import Locate, Traced, as_sent, placed
 from prompttest.rules.reading import outline_of, shape_of
 from prompttest.values import Format, Message, Request, load_json
 from prompttest.wire.codec import Settings
-from prompttest.wire.formats import codec_for, encode_request, parse_request
+from prompttest.wire.formats import encode_request, parse_request
+from prompttest.wire.outline import Outline
+from prompttest.wire.traits import traits_of
 
 
 class Subject(NamedTuple):
@@ -66,7 +67,7 @@ def _of_request(request: Request, format: Format | None, model: str | None) -> S
 def _of_list(given: list[Any], format: Format | None, model: str | None) -> Subject:
     items = list(map(read_item, given, range(len(given))))
     if format is not None and _is_in(format, items):
-        request = parse_request({codec_for(format).MESSAGES_KEY: items}, format)
+        request = parse_request({traits_of(format).messages_key: items}, format)
         outline = outline_of(request, model, has_settings=False)
         return Subject(outline, as_sent(outline))
     source = placed(items)

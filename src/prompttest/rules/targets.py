@@ -4,47 +4,22 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from importlib import import_module
+from pkgutil import iter_modules
 
 from prompttest.errors import UsageError, brief, did_you_mean
-from prompttest.rules.providers import (
-    anthropic,
-    anthropic_settings,
-    anthropic_thinking,
-    bedrock,
-    deepseek,
-    gemini,
-    mistral,
-    openai_chat,
-    openai_responses,
-    strict,
-)
-from prompttest.rules.rule import Check, Rule
+from prompttest.rules import providers
+from prompttest.rules.providers import openai_chat
+from prompttest.rules.rule import Check, Rulebook
 from prompttest.rules.violation import Severity
 from prompttest.values import Format
+from prompttest.wire.traits import FORMATS
 
-
-class Rulebook(NamedTuple):
-    """What a target's name stands for."""
-
-    title: str
-    format: Format
-    rules: tuple[Rule, ...]
-
-
-RULEBOOKS = {
-    "openai-chat": Rulebook("OpenAI Chat Completions", "openai-chat", openai_chat.RULES),
-    "openai-responses": Rulebook("OpenAI Responses", "openai-responses", openai_responses.RULES),
-    "anthropic": Rulebook(
-        "Anthropic Messages",
-        "anthropic",
-        (*anthropic.RULES, *anthropic_settings.RULES, *anthropic_thinking.RULES),
-    ),
-    "gemini": Rulebook("Google Gemini", "gemini", gemini.RULES),
-    "bedrock": Rulebook("Amazon Bedrock Converse", "bedrock", bedrock.RULES),
-    "mistral": Rulebook("Mistral", "openai-chat", mistral.RULES),
-    "deepseek": Rulebook("DeepSeek", "openai-chat", deepseek.RULES),
-    "strict": Rulebook("Strict", "openai-chat", strict.RULES),
+# A format is a target even before it has rules: a request must still have its shape.
+RULEBOOKS: dict[str, Rulebook] = {format: Rulebook(format, ()) for format in FORMATS}
+RULEBOOKS |= {
+    name.replace("_", "-"): import_module(f"{providers.__name__}.{name}").RULEBOOK
+    for _, name, _ in iter_modules(providers.__path__)
 }
 TARGETS = tuple(RULEBOOKS)
 
@@ -52,15 +27,6 @@ MALFORMED = "malformed-request"
 TEMPLATE_RAISES = "template-raises"
 TEMPLATE_DROPS = "template-drops-message"
 
-# Only Chat Completions has several providers. A model counts only under the name that its maker's
-# API gives it: `deepseek-r1:8b` and `mistralai/Mistral-7B` are served by others, with other rules.
-_HOSTS = {"openai.com": "openai-chat", "mistral.ai": "mistral", "deepseek.com": "deepseek"}
-_MODELS = {
-    r"(ft:)?(gpt-\d|chatgpt-|o\d(-|$))": "openai-chat",
-    r"(ft:)?(open-mi[sx]tral-|(mi|mini|magi|code|dev)stral|pixtral|voxtral)"
-    r"[\w-]*(latest|[-@]\d{4}|-\d$)": "mistral",
-    r"deepseek-(chat|reasoner|flash|v\d[\d.]*-(pro|flash))$": "deepseek",
-}
 _MODEL_APART = " A model's name goes in model=."
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com")
 _AZURE_GUESTS = re.compile(r"deepseek|stral|llama|grok|phi-|cohere|kimi|gpt-oss")
@@ -73,24 +39,33 @@ def format_for(target: str) -> Format:
             f"There is no target {brief(target)}. The targets are {', '.join(TARGETS)}, or the "
             f"Path of a chat template.{did_you_mean(str(target), TARGETS) or _MODEL_APART}"
         )
-    return RULEBOOKS[target].format
+    return target if target in FORMATS else "openai-chat"
 
 
 @lru_cache(maxsize=1024)
 def target_of(format: Format, host: str | None, model: str | None) -> str | None:
     """The target that a call is meant for; `None` for an unknown OpenAI-compatible server."""
+    # Only Chat Completions has several providers.
     if format != "openai-chat":
         return format
     host, model = f".{(host or '').lower().partition(':')[0]}", (model or "").lower()
-    for domain, target in _HOSTS.items():
-        if host.endswith(f".{domain}"):
+    for target, book in RULEBOOKS.items():
+        if book.domain and host.endswith(f".{book.domain}") and format_for(target) == format:
             return target
-    for pattern, target in _MODELS.items():
-        if re.match(pattern, model):
-            return target
+    if (maker := maker_of(model)) and format_for(maker) == format:
+        return maker
     # A deployment on Azure has whatever name its owner gave it.
     is_azure_openai = host.endswith(_AZURE_HOSTS) and not _AZURE_GUESTS.search(model)
     return "openai-chat" if is_azure_openai else None
+
+
+@lru_cache(maxsize=1024)
+def maker_of(model: str | None) -> str | None:
+    """The target whose own API has a model of this name."""
+    for target, book in RULEBOOKS.items():
+        if book.models and re.match(book.models, (model or "").lower()):
+            return target
+    return None
 
 
 @lru_cache(maxsize=1024)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from prompttest.rules.chat_templates import Refusal, load_model_template
-from prompttest.rules.outline import Outline
 from prompttest.rules.rule import Fault
 from prompttest.rules.targets import TEMPLATE_DROPS, TEMPLATE_RAISES
 from prompttest.values import JsonObject
+from prompttest.wire.outline import Outline
 
 # Letters and digits only, which no template trims, splits on or escapes.
 _MARK = "Zq7prompttest{}{}Zq7"

@@ -11,31 +11,21 @@ from prompttest.errors import UsageError
 from prompttest.transcripts.credentials import without_secret_fields
 from prompttest.transcripts.masking import TOO_DEEP, Redactor
 from prompttest.values import Format, Json, JsonObject
-from prompttest.wire.formats import codec_for
+from prompttest.wire.traits import in_any_format, traits_of
 
 ITEM_ID = "<id>"
 """Replaces the second id that Responses gives a call or a result, which pairs with nothing."""
 
-_ID_FIELDS = frozenset(
-    {"tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id"}
-    | {"tool_id", "approval_request_id"}
-)
+_ID_FIELDS = in_any_format(lambda traits: traits.fields.call_ids)
 # The objects whose `id` is a call's, by the field that holds them or by their type.
-_CALL_FIELDS = frozenset(
-    {"tool_calls", "toolCalls", "toolCall", "tool_call", "toolResponse", "tool_response"}
-    | {"functionCall", "function_call", "functionResponse", "function_response"}
-    | {"executableCode", "executable_code", "codeExecutionResult", "code_execution_result"}
-)
+_CALL_FIELDS = in_any_format(lambda traits: traits.fields.calls)
 _CALL_TYPES = ("tool_use", "mcp_approval_request")
 _ITEM_TYPES = ("_call", "_call_output", "tool_search_output")
 # What these hold is the application's: an `id` there is not a call's.
 _DATA_FIELDS = frozenset(
     {"input", "args", "arguments", "response", "json", "metadata", "parameters", "input_schema"}
 )
-_BINARY_FIELDS = frozenset(
-    {"data", "bytes", "file_data", "result", "images", "signature", "thoughtSignature"}
-    | {"thought_signature", "encrypted_content", "encrypted_index", "redactedContent"}
-)
+_BINARY_FIELDS = in_any_format(lambda traits: traits.fields.binary)
 _BASE64 = re.compile(r"[\w+/-]{72}", re.ASCII)
 _DATA_URL = re.compile(r"data:[^,\s]{0,200};base64,")
 _DIGEST = re.compile(r"sha256:[0-9a-f]{24}:\d+")
@@ -55,7 +45,7 @@ def canonical_body(body: JsonObject, format: Format, redactor: Redactor) -> Json
         return numbers.setdefault(id, f"call{len(numbers) + 1:05}")
 
     found: set[str] = set()
-    conversation = codec_for(format).MESSAGES_KEY
+    conversation = traits_of(format).messages_key
     try:
         body = without_secret_fields(body, found)
         redactor = redactor.knowing(found)

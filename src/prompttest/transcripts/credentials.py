@@ -12,6 +12,7 @@ from functools import lru_cache
 from urllib.parse import parse_qsl, unquote
 
 from prompttest.values import Json
+from prompttest.wire.traits import in_any_format
 
 REDACTED = "<redacted>"
 SHORTEST_SECRET = 8
@@ -67,9 +68,9 @@ _LIKELY_SECRET_FIELD = re.compile(r"(?:secret|token|(?:access|api|private|secret
 _RANDOM = re.compile(r"(?=\D*\d)[\w.~+/=:-]{12,}", re.ASCII)
 _HEADER_FIELDS = frozenset({"headers", "extra_headers"})
 # Conversations and schemas, in which a field's name is the application's and proves nothing.
-_CONTENT_FIELDS = frozenset(
-    {"messages", "message", "input", "output", "contents", "content", "content_block", "parts"}
-    | {"choices", "candidates", "delta", "item", "args", "arguments", "variables"}
+_CONTENT_FIELDS = in_any_format(lambda traits: (traits.messages_key, traits.content_key)) | (
+    {"message", "output", "content_block", "choices", "candidates", "delta", "item"}
+    | {"args", "arguments", "variables"}
     | {"properties", "$defs", "default", "const", "enum", "example", "examples", "input_examples"}
     | {"definitions", "discriminator"}
 )

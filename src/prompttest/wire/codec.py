@@ -1,4 +1,4 @@
-"""What a wire format's package provides."""
+"""The functions that the `codec` module of a format's package provides."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from prompttest.values import (
     ToolChoice,
 )
 from prompttest.wire.events import Event
+from prompttest.wire.outline import Outline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,15 +45,8 @@ class Codec(Protocol):
     """Pure functions between one provider's JSON and our values.
 
     Decoding loses no value: what has no attribute goes to `properties` or an `OpaquePart`.
+    Where the SDK takes message fields otherwise than as JSON, a codec also has `for_sdk(fields)`.
     """
-
-    @property
-    def MESSAGES_KEY(self) -> str:
-        """The field of a request's body that holds its list of messages."""
-
-    @property
-    def STREAM_TYPE(self) -> str:
-        """The content type of a streamed reply."""
 
     def recognises(self, item: JsonObject) -> bool:
         """Whether an item of a message list has something that only this format has."""
@@ -65,6 +59,9 @@ class Codec(Protocol):
 
     def decode_request(self, body: JsonObject, model: str | None) -> Request:
         """The request in a body, with results not yet linked to their calls."""
+
+    def read_outline(self, outline: Outline) -> None:
+        """Fill in the outline from its body. Raises `WireError` if that has the wrong shape."""
 
     def encode_settings(self, settings: Settings) -> JsonObject:
         """The fields of a body other than its messages."""

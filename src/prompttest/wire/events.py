@@ -10,6 +10,7 @@ from typing import NamedTuple
 from prompttest.values import Json, load_json
 
 SSE_TYPE = "text/event-stream"
+FRAMES_TYPE = "application/vnd.amazon.eventstream"
 CHUNK = "chunk"
 """The name under which Bedrock's InvokeModel passes on each of a model's own events."""
 

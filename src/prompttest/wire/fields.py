@@ -8,38 +8,11 @@ from typing import Any, TypeVar
 from prompttest.errors import UsageError, WireError, brief
 from prompttest.values import NO_PROPERTIES, Format, Json, JsonObject, OpaquePart, Part, Properties
 from prompttest.wire.crossing import came_from, marked
+from prompttest.wire.traits import in_any_format, traits_of
 
 T = TypeVar("T")
 
 _JSON_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
-
-# Fields that mean something to one provider alone, and that the others refuse.
-_BOOKKEEPING: dict[str, frozenset[str]] = {
-    "openai-chat": frozenset(
-        {"annotations", "refusal", "image_url", "prefix", "index", "parsed", "audio", "type"}
-        | {"tool_calls", "toolCalls", "function_call", "function", "custom", "extra_content"}
-        | {"reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "closed"}
-        | {"file", "input_audio", "provider_specific_fields", "prompt_cache_breakpoint", "legacy"}
-    ),
-    "openai-responses": frozenset(
-        {"id", "type", "status", "phase", "annotations", "logprobs", "detail", "namespace"}
-        | {"item", "summary", "content", "encrypted_content", "caller", "refusal", "parsed"}
-        | {"file_id", "file_url", "file_data", "filename", "image_url", "prompt_cache_breakpoint"}
-    ),
-    "anthropic": frozenset(
-        {"citations", "caller", "is_error", "cache_control", "source", "context", "title"}
-        | {"type", "data", "signature", "toolset_name", "turn"}
-    ),
-    "gemini": frozenset(
-        {"thoughtSignature", "thought", "videoMetadata", "mediaResolution", "partMetadata", "role"}
-        | {"functionCall", "functionResponse", "inlineData", "fileData", "json", "turn"}
-    ),
-    "bedrock": frozenset(
-        {"toolUse", "toolResult", "cachePoint", "citationsContent", "reasoningContent"}
-        | {"image", "document", "video", "audio", "json", "turn"}
-    ),
-}
-_MARKERS = frozenset({"cachePoint", "thoughtSignature", "thought_signature", "thought"})
 
 
 def expect(value: Json, kind: type[T], where: str) -> T:
@@ -85,7 +58,7 @@ def with_properties(
     if not properties:
         return target
     source = came_from(properties) or format
-    foreign = () if source == format else _BOOKKEEPING[source]
+    foreign = () if source == format else traits_of(source).fields.own
     return merged(target, {key: value for key, value in properties.items() if key not in foreign})
 
 
@@ -93,7 +66,8 @@ def is_foreign_marker(part: Part, format: Format) -> bool:
     """Whether a part says nothing but to another provider, as Bedrock's cache point does."""
     if not isinstance(part, OpaquePart) or not isinstance(part.data, dict):
         return False
-    return came_from(part.properties) not in (None, format) and part.data.keys() <= _MARKERS
+    markers = in_any_format(lambda traits: traits.fields.markers) - traits_of(format).fields.markers
+    return came_from(part.properties) not in (None, format) and part.data.keys() <= markers
 
 
 def merged(base: JsonObject, extra: Mapping[str, Any]) -> JsonObject:

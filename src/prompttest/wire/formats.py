@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from typing import cast, get_args
+from typing import cast
 
-from prompttest.errors import UsageError, WireError, brief, cause_of, did_you_mean
+from prompttest.errors import WireError, brief, cause_of
 from prompttest.values import (
     Format,
     JsonObject,
@@ -21,11 +21,11 @@ from prompttest.values import (
 )
 from prompttest.values.pairing import with_call_ids, with_results_linked
 from prompttest.wire.codec import Codec, Settings
-from prompttest.wire.events import Event, read_sse, write_sse
+from prompttest.wire.events import FRAMES_TYPE, Event, read_sse, write_sse
 from prompttest.wire.failures import failed_reply
 from prompttest.wire.fields import expect, is_foreign_marker, merged
-
-FORMATS: tuple[Format, ...] = get_args(Format)
+from prompttest.wire.frames import read_frames, write_frame
+from prompttest.wire.traits import module_name, traits_of
 
 # What indexing into JSON of the wrong shape raises.
 _WRONG_SHAPE = (AttributeError, LookupError, RecursionError, TypeError)
@@ -35,14 +35,8 @@ _KEEP_ALIVE = (None, "", "ping", "keep-alive", "keepalive")
 
 @cache
 def codec_for(format: str) -> Codec:
-    """The codec of a format: the package of the same name."""
-    if format not in FORMATS:
-        raise UsageError(
-            f"There is no format {format!r}. The formats are {', '.join(FORMATS)}; Mistral, "
-            "DeepSeek and compatible servers speak openai-chat."
-            f"{did_you_mean(str(format), FORMATS)}"
-        )
-    return cast(Codec, import_module(f"prompttest.wire.{format.replace('-', '_')}"))
+    """A format's functions."""
+    return cast(Codec, import_module(module_name(format, "codec")))
 
 
 def parse_request(
@@ -90,11 +84,8 @@ def _without_foreign_markers(messages: Sequence[Message], format: Format) -> Ite
 def sdk_arguments(messages: Sequence[Message], format: Format) -> JsonObject:
     """The same fields as the provider's SDK takes them, which for boto3 means raw bytes."""
     fields = encode_messages(messages, format)
-    if format != "bedrock":
-        return fields
-    from prompttest.wire.bedrock.media import with_bytes
-
-    return cast(JsonObject, with_bytes(fields))
+    for_sdk = getattr(codec_for(format), "for_sdk", None)
+    return cast(JsonObject, for_sdk(fields)) if for_sdk else fields
 
 
 def encode_request(messages: Sequence[Message], format: Format, settings: Settings) -> JsonObject:
@@ -135,18 +126,17 @@ def parse_reply(text: str | bytes | JsonObject, format: Format) -> Reply:
 
 def frame_events(events: Sequence[Event], format: Format) -> list[bytes]:
     """A stream's events as the chunks that the provider sends."""
-    if format != "bedrock":
-        return list(map(write_sse, events))
-    from prompttest.wire.bedrock.framing import write_frame
+    return framed(events, traits_of(format).stream_type)
 
-    return list(map(write_frame, events))
+
+def framed(events: Sequence[Event], content_type: str) -> list[bytes]:
+    """Events as the chunks of a response that has this type."""
+    return list(map(write_frame if FRAMES_TYPE in content_type else write_sse, events))
 
 
 def _body_or_events(data: str | bytes, format: Format) -> JsonObject | list[Event]:
     # A binary frame opens with its length, in four bytes of which the first is never needed.
     if isinstance(data, bytes) and data.startswith(b"\0"):
-        from prompttest.wire.bedrock.framing import read_frames
-
         return list(read_frames(data))
     text = data.decode("utf-8-sig") if isinstance(data, bytes) else data.removeprefix("\ufeff")
     if text.lstrip().startswith("{"):

@@ -14,10 +14,11 @@ from dataclasses import dataclass, field
 from prompttest.doubles.cassettes.leaves import patched
 from prompttest.doubles.cassettes.likeness import Like
 from prompttest.values import Json, JsonObject
+from prompttest.wire.traits import in_any_format
 
 _MARKS = frozenset({"$lines", "$name", "$use", "$pairs"})
 _SHARED_FIELDS = {
-    **dict.fromkeys(("system", "instructions", "systemInstruction"), "system"),
+    **dict.fromkeys(in_any_format(lambda traits: [traits.system_key or "system"]), "system"),
     **dict.fromkeys(("tools", "functions", "toolConfig"), "tools"),
     **dict.fromkeys(("schema", "responseSchema", "responseJsonSchema"), "schema"),
 }

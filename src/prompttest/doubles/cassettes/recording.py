@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from prompttest.values import Format, Json
-from prompttest.wire.formats import codec_for
-from prompttest.wire.routing import Kind
+from prompttest.wire.traits import Kind, traits_of
 
 Form = Literal["reply", "stream", "text", "base64"]
 Flaw = Literal["abandoned", "disconnected", "unfinished"]
@@ -39,7 +38,7 @@ class Route(NamedTuple):
 
     def messages_in(self, body: Json) -> tuple[str, list[Json]]:
         """The name and the items of a body's message list. Most other bodies have no items."""
-        key = codec_for(self.format).MESSAGES_KEY if self.format else "messages"
+        key = traits_of(self.format).messages_key if self.format else "messages"
         items = body.get(key) if isinstance(body, dict) else None
         return key, items if isinstance(items, list) else []
 

@@ -20,7 +20,7 @@ _BOUNDARY = re.compile(r'multipart/.*boundary="?([^";]+)', re.IGNORECASE)
 def route_of(sent: Sent, redactor: Redactor | None = None) -> Route:
     """Where a request goes. With a `redactor`, its URL is masked and scrubbed."""
     if sent.endpoint is not None:
-        kind, format, model, streamed = sent.endpoint
+        kind, format, model, streamed, _ = sent.endpoint
         return Route(format, kind, model, streamed)
     fields = sorted(parse_qsl(sent.query, keep_blank_values=True), key=lambda field: field[0])
     path = sent.path

@@ -12,11 +12,19 @@ from prompttest.doubles.cassettes.scrubbing import scrubbed
 from prompttest.doubles.http import Answer, Forward
 from prompttest.errors import ProviderError, WireError
 from prompttest.transcripts.masking import Redactor
-from prompttest.values import Format, Json, Reply, load_json
-from prompttest.wire.bedrock.framing import STREAM_TYPE as FRAMES_TYPE
-from prompttest.wire.bedrock.framing import read_frames
-from prompttest.wire.events import DONE, SSE_TYPE, Event, event_of, event_text, read_sse
-from prompttest.wire.formats import frame_events, parse_reply
+from prompttest.values import Json, Reply, load_json
+from prompttest.wire.events import (
+    DONE,
+    FRAMES_TYPE,
+    SSE_TYPE,
+    Event,
+    event_of,
+    event_text,
+    read_sse,
+)
+from prompttest.wire.formats import framed, parse_reply
+from prompttest.wire.frames import read_frames
+from prompttest.wire.traits import traits_of
 
 Outcome = Reply | WireError | ProviderError | None
 
@@ -76,7 +84,7 @@ def reply_in(response: Response, route: Route) -> Outcome:
 
 def _usual_type(form: Form, route: Route) -> str:
     if form == "stream":
-        return FRAMES_TYPE if route.format == "bedrock" else SSE_TYPE
+        return traits_of(route.format).stream_type if route.format else SSE_TYPE
     return _JSON_TYPE if form == "reply" else "application/octet-stream"
 
 
@@ -120,8 +128,7 @@ def _chunks(response: Response, content_type: str) -> list[bytes]:
         return [base64.b64decode(response.content)]
     if _LINES_TYPE.search(content_type.lower()):
         return [f"{event_text(event)}\n".encode(errors="replace") for event in response.content]
-    framing: Format = "bedrock" if FRAMES_TYPE in content_type.lower() else "openai-chat"
-    return frame_events(response.content, framing)
+    return framed(response.content, content_type.lower())
 
 
 def _flaw(forward: Forward, response: Response, route: Route, reply: Outcome) -> Flaw | None:

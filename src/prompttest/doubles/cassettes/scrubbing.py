@@ -12,15 +12,13 @@ from prompttest.transcripts.credentials import secrets_in
 from prompttest.transcripts.masking import Redactor
 from prompttest.values import Json
 from prompttest.wire.events import Event
+from prompttest.wire.traits import in_any_format
 
-# The fields in which a stream brings text piece by piece, and those that tell its texts apart.
-_PIECES = frozenset(
-    {
-        *("content", "text", "delta", "response", "completion", "generation", "outputText"),
-        *("arguments", "partial_json", "input", "refusal", "transcript", "summary"),
-        *("thinking", "reasoning", "reasoning_content"),
-    }
+# The fields in which a stream brings text piece by piece, on native endpoints too.
+_PIECES = in_any_format(lambda traits: traits.fields.streamed).union(
+    ("response", "completion", "generation", "outputText")
 )
+# These tell a stream's texts apart.
 _INDEXES = ("index", "output_index", "content_index", "contentBlockIndex")
 _TOKEN_LISTS = ("logprobs", "logprobsResult")
 

@@ -18,7 +18,7 @@ from prompttest.errors import FileError, brief, cause_of
 from prompttest.files.text import StrPath, read_text, write_text
 from prompttest.transcripts.canonical import canonical_text
 from prompttest.values import Json, JsonObject
-from prompttest.wire.formats import FORMATS
+from prompttest.wire.traits import FORMATS
 
 VERSION = 1
 

@@ -12,6 +12,7 @@ from prompttest.doubles.http import DISCONNECTED, TIMED_OUT, Answer, Sent
 from prompttest.values import AIMessage, Reply
 from prompttest.wire.events import CHUNK, Event
 from prompttest.wire.formats import codec_for, frame_events
+from prompttest.wire.traits import traits_of
 
 _CUT_SHORT = Reply(AIMessage("This reply is cut off before it can end."), finish_reason="stop")
 
@@ -28,7 +29,7 @@ def answer_with(reply: Reply, sent: Sent, number: int) -> Answer:
         return json_answer([event.data for event in events])
     if carrier != request.format:
         events = [Event(event.data, CHUNK) for event in events]
-    headers = {"content-type": codec_for(carrier).STREAM_TYPE}
+    headers = {"content-type": traits_of(carrier).stream_type}
     return Answer(200, headers, frame_events(events, carrier))
 
 

@@ -14,7 +14,7 @@ from prompttest.doubles.double import Double, json_answer
 from prompttest.doubles.exchanges import Exchange, publish
 from prompttest.doubles.fake import problems
 from prompttest.doubles.fake.answers import answer_failing, answer_with, message_of
-from prompttest.doubles.fake.measures import embeddings, token_count
+from prompttest.doubles.fake.measures import measured
 from prompttest.doubles.fake.replies import name_of, reply_for, script_problem, scriptable
 from prompttest.doubles.fake.retries import NO_WAITING
 from prompttest.doubles.fake.script import Failure, Script, Step, When
@@ -131,7 +131,7 @@ class FakeLLM(Double, BaseClient):
             return routed
         try:
             if not sent.is_chat:
-                return _measured(sent)
+                return _unscripted_answer(sent)
             number = self._log(sent.request)
             outcome = self._play(sent.request, number, sent)
             if isinstance(outcome, Failure):
@@ -256,13 +256,12 @@ class FakeLLM(Double, BaseClient):
             yield piece
 
 
-def _measured(sent: Sent) -> Answer:
+def _unscripted_answer(sent: Sent) -> Answer:
     endpoint = sent.endpoint
     if endpoint and endpoint.kind != "native":
-        measure = embeddings if endpoint.kind == "embeddings" else token_count
         # A body of another shape, such as an image model's, is for `route` to answer.
         with suppress(AttributeError, LookupError, TypeError, ValueError):
-            return json_answer(measure(load_json(sent.body), endpoint))
+            return json_answer(measured(load_json(sent.body), endpoint))
     raise _Refusal(problems.unrouted(sent))
 
 

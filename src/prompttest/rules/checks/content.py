@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from prompttest.rules.outline import Outline
 from prompttest.rules.rule import Check, Fault, Faults, Position
 from prompttest.values import Json
+from prompttest.wire.outline import Outline
 
 RESPONSES_PARTS = ("input_text", "output_text", "input_image", "input_file")
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from prompttest.errors import brief
-from prompttest.rules.outline import Link, Outline
 from prompttest.rules.rule import Check, Fault, Faults
+from prompttest.wire.outline import Link, Outline
 
 _KEEP_TOGETHER = "When trimming history, keep or drop a call and its results together."
 

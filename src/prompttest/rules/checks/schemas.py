@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from prompttest.errors import brief
-from prompttest.rules.outline import Outline
 from prompttest.rules.rule import Fault, Faults
 from prompttest.values import Json, JsonObject
+from prompttest.wire.outline import Outline
 
 _DEFINITIONS = ("$defs", "definitions")
 _BY_NAME = frozenset({"properties", "patternProperties", *_DEFINITIONS})
 _NESTED = frozenset(
     {"items", "prefixItems", "additionalProperties", "anyOf", "any_of", "oneOf", "allOf"}
 )
-_OUTPUT_FIELDS = {"openai-chat": "response_format", "openai-responses": "text.format"}
 
 
 def subschemas(root: Json) -> Iterator[tuple[str, JsonObject]]:
@@ -38,7 +37,7 @@ def subschemas(root: Json) -> Iterator[tuple[str, JsonObject]]:
 def strict_schemas(outline: Outline) -> list[tuple[str, Json]]:
     """Each schema marked `strict: true`, after its position."""
     found = [(where, tool.parameters) for where, tool in outline.functions if tool.strict]
-    output, field = outline.request.output, _OUTPUT_FIELDS.get(outline.request.format)
+    output, field = outline.request.output, outline.output_key
     if output is not None and output.strict is True and field:
         found.append((field, output.schema))
     return found

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from prompttest.errors import brief
-from prompttest.rules.outline import Outline
 from prompttest.rules.rule import Check, Fault, Faults, Position
+from prompttest.wire.outline import Outline
 
 
 def tool_names(pattern: str, wanted: str, *, in_calls: bool = True) -> Check:

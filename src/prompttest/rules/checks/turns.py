@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from prompttest.errors import brief
-from prompttest.rules.outline import Outline
 from prompttest.rules.rule import Check, Fault, Faults
+from prompttest.wire.outline import Outline
 
 
 def no_messages(outline: Outline) -> Faults:

@@ -1,1 +1,1 @@
-"""One module for each target: its own checks, then its table of rules."""
+"""Each module here is a target: it has the target's name, and a `RULEBOOK`."""

@@ -8,9 +8,9 @@ from collections import Counter
 from prompttest.errors import brief
 from prompttest.rules.checks import content, rounds, tools, turns
 from prompttest.rules.models import UNSETTLED, Scope, matches
-from prompttest.rules.outline import Outline
-from prompttest.rules.providers.anthropic import NO_PREFILL, id_alphabet
-from prompttest.rules.rule import Fault, Faults, Rule
+from prompttest.rules.providers.anthropic.messages import NO_PREFILL, id_alphabet
+from prompttest.rules.rule import Fault, Faults, Rule, Rulebook
+from prompttest.wire.outline import Outline
 
 _DOCUMENT_NAME = re.compile(r"(?:[A-Za-z0-9()\[\]-]| (?! ))+")
 _MEDIA_LIMITS = {"image": 20, "document": 5}
@@ -79,7 +79,7 @@ def _media_limits(outline: Outline) -> Faults:
                 yield Fault(index, cause, "Use letters, digits, single spaces, -, () and [].")
 
 
-RULES = (
+_RULES = (
     Rule(
         "bedrock-role",
         turns.known_roles("user", "assistant", doubtful=("system",)),
@@ -201,3 +201,5 @@ RULES = (
         UNSETTLED,
     ),
 )
+
+RULEBOOK = Rulebook("Amazon Bedrock Converse", _RULES)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from prompttest.rules.checks import content, rounds, tools, turns
 from prompttest.rules.models import UNSETTLED, Scope
-from prompttest.rules.outline import Outline
-from prompttest.rules.rule import Fault, Faults, Rule
+from prompttest.rules.rule import Fault, Faults, Rule, Rulebook
+from prompttest.wire.outline import Outline
 
 _V4 = ("deepseek >=4", "deepseek flash")
 _THINKS_UNASKED = Scope(rejects=(*_V4, "deepseek reasoner"), accepts=("deepseek chat",))
@@ -57,7 +57,7 @@ def _images(outline: Outline) -> Faults:
             yield Fault(index, "the message holds an image.", "Send text only.")
 
 
-RULES = (
+_RULES = (
     Rule(
         "deepseek-unanswered-call",
         rounds.unanswered_calls,
@@ -133,4 +133,11 @@ RULES = (
         "runebookai/tome#87",
         UNSETTLED,
     ),
+)
+
+RULEBOOK = Rulebook(
+    "DeepSeek",
+    _RULES,
+    domain="deepseek.com",
+    models=r"deepseek-(chat|reasoner|flash|v\d[\d.]*-(pro|flash))$",
 )

@@ -9,9 +9,9 @@ from itertools import groupby
 from prompttest.errors import brief, plural
 from prompttest.rules.checks import schemas, tools, turns
 from prompttest.rules.models import UNSETTLED, Scope
-from prompttest.rules.outline import Outline
-from prompttest.rules.reading import either
-from prompttest.rules.rule import Fault, Faults, Rule
+from prompttest.rules.rule import Fault, Faults, Rule, Rulebook
+from prompttest.wire.gemini.spelling import either
+from prompttest.wire.outline import Outline
 
 _USE_ROLES = "Use 'user' or 'model', and systemInstruction for the rest."
 _USE_JSON_SCHEMA = "Remove it, or pass the schema as parametersJsonSchema."
@@ -142,7 +142,7 @@ def _tools_with_json(outline: Outline) -> Faults:
         yield Fault("generationConfig", cause, "Ask for the JSON through a function instead.")
 
 
-RULES = (
+_RULES = (
     Rule(
         "gemini-no-contents",
         turns.no_messages,
@@ -246,3 +246,5 @@ RULES = (
         Scope(accepts=("gemini >=3",)),
     ),
 )
+
+RULEBOOK = Rulebook("Google Gemini", _RULES, models="gemini-")

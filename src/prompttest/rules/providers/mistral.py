@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from prompttest.rules.checks import content, rounds, tools, turns
 from prompttest.rules.models import UNSETTLED, Scope
-from prompttest.rules.outline import Link, Outline
-from prompttest.rules.rule import Check, Fault, Faults, Rule
+from prompttest.rules.rule import Check, Fault, Faults, Rule, Rulebook
+from prompttest.wire.outline import Link, Outline
 
 
 def _last_role(outline: Outline) -> Faults:
@@ -57,7 +57,7 @@ def _extra_results(outline: Outline) -> Faults:
     yield from rounds.duplicate_results(outline)
 
 
-RULES = (
+_RULES = (
     Rule(
         "mistral-no-messages",
         turns.no_messages,
@@ -158,4 +158,12 @@ RULES = (
         "mistral-common",
         UNSETTLED,
     ),
+)
+
+RULEBOOK = Rulebook(
+    "Mistral",
+    _RULES,
+    domain="mistral.ai",
+    models=r"(ft:)?(open-mi[sx]tral-|(mi|mini|magi|code|dev)stral|pixtral|voxtral)"
+    r"[\w-]*(latest|[-@]\d{4}|-\d$)",
 )

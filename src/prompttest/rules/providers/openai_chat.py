@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from prompttest.rules.checks import content, rounds, schemas, tools, turns
 from prompttest.rules.models import UNSETTLED, Scope
-from prompttest.rules.outline import Outline
-from prompttest.rules.rule import Fault, Faults, Rule
+from prompttest.rules.rule import Fault, Faults, Rule, Rulebook
+from prompttest.wire.outline import Outline
 
 SPECIFICATION = (
     "https://github.com/openai/openai-openapi/blob/"
@@ -62,7 +62,7 @@ SHARED = (
 )
 """What Mistral and DeepSeek demand too, and so what an unknown compatible server is held to."""
 
-RULES = (
+_RULES = (
     *SHARED,
     Rule(
         "openai-chat-no-messages",
@@ -185,4 +185,11 @@ RULES = (
         SPECIFICATION,
         UNSETTLED,
     ),
+)
+
+RULEBOOK = Rulebook(
+    "OpenAI Chat Completions",
+    _RULES,
+    domain="openai.com",
+    models=r"(ft:)?(gpt-\d|chatgpt-|o\d(-|$))",
 )

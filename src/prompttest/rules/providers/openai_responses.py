@@ -5,9 +5,9 @@ from __future__ import annotations
 from prompttest.errors import brief
 from prompttest.rules.checks import content, rounds, schemas, tools, turns
 from prompttest.rules.models import UNSETTLED, Scope
-from prompttest.rules.outline import Link, Outline
 from prompttest.rules.providers.openai_chat import SPECIFICATION
-from prompttest.rules.rule import Fault, Faults, Rule
+from prompttest.rules.rule import Fault, Faults, Rule, Rulebook
+from prompttest.wire.outline import Link, Outline
 
 _REASONING_MODELS = ("gpt >=5", "o1", "o3", "o4", "codex")
 
@@ -84,7 +84,7 @@ def _json_word(outline: Outline) -> Faults:
         yield from content.json_word(outline)
 
 
-RULES = (
+_RULES = (
     Rule(
         "openai-responses-orphan-output",
         _orphan_outputs,
@@ -167,3 +167,5 @@ RULES = (
         "bytedance/trae-agent#175 nerdai/llm-agents-from-scratch#861",
     ),
 )
+
+RULEBOOK = Rulebook("OpenAI Responses", _RULES)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from prompttest.rules.checks import rounds, turns
-from prompttest.rules.outline import Outline
-from prompttest.rules.rule import Fault, Faults, Rule
+from prompttest.rules.rule import Fault, Faults, Rule, Rulebook
+from prompttest.wire.outline import Outline
 
 
 def _late_system(outline: Outline) -> Faults:
@@ -28,7 +28,7 @@ def _extra_results(outline: Outline) -> Faults:
     yield from rounds.duplicate_results(outline)
 
 
-RULES = (
+_RULES = (
     Rule(
         "strict-role",
         turns.known_roles("system", "user", "assistant", "tool"),
@@ -52,3 +52,5 @@ RULES = (
         "Each result is the only one of a call directly before it.",
     ),
 )
+
+RULEBOOK = Rulebook("Strict", _RULES)

@@ -1,8 +1,25 @@
-"""Anthropic Messages."""
+"""Anthropic Messages, also on Vertex AI and through Bedrock's InvokeModel."""
 
-# ruff: noqa: F401 - these are the members of `Codec`
-from prompttest.wire.anthropic.messages import decode_messages, encode_messages, recognises
-from prompttest.wire.anthropic.replies import decode_reply, encode_error, encode_reply
-from prompttest.wire.anthropic.requests import MESSAGES_KEY, decode_request, encode_settings
-from prompttest.wire.anthropic.streams import join_events, split_reply, text_in
-from prompttest.wire.events import SSE_TYPE as STREAM_TYPE
+from prompttest.wire.hosting import BEDROCK_INVOKE, GOOGLE_MODEL, GOOGLE_RAW_PREDICT
+from prompttest.wire.traits import FieldNames, PathPattern, Traits
+
+_ON_BEDROCK = r"/model/(?P<model>.*anthropic\.claude-(?!v\d|instant).+)/"
+
+TRAITS = Traits(
+    paths=(
+        PathPattern("chat", r"/v1/messages"),
+        PathPattern("token-count", r"/v1/messages/count_tokens"),
+        PathPattern("token-count", r"/anthropic/models/count-tokens:rawPredict"),
+        PathPattern("chat", rf"/anthropic{GOOGLE_MODEL}{GOOGLE_RAW_PREDICT}"),
+        PathPattern("chat", rf"{_ON_BEDROCK}{BEDROCK_INVOKE}", carrier="bedrock"),
+    ),
+    fields=FieldNames(
+        own={"citations", "caller", "is_error", "cache_control", "source", "context", "title"}
+        | {"type", "data", "signature", "toolset_name", "turn"},
+        call_ids={"tool_use_id", "tool_id"},
+        binary={"data", "signature", "encrypted_content", "encrypted_index"},
+        streamed={"text", "partial_json", "thinking"},
+    ),
+    holds={"reasoning", "failed-results", "split-rounds"},
+    system_key="system",
+)

@@ -11,8 +11,6 @@ from prompttest.wire.codec import Settings, respelled
 from prompttest.wire.fields import expect, leftovers, merged, with_properties
 from prompttest.wire.tools import function_definition, function_fields, function_tool, other_tool
 
-MESSAGES_KEY = "messages"
-
 # The API has no default. This is the most that every Claude model allows.
 _MAX_TOKENS = 4096
 

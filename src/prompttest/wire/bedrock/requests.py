@@ -19,8 +19,6 @@ from prompttest.wire.fields import expect, leftovers, merged, without_none
 from prompttest.wire.tools import function_fields, function_tool, other_tool
 from prompttest.wire.turns import system_messages, with_own_fields
 
-MESSAGES_KEY = "messages"
-
 _INFERENCE = {
     "temperature": "temperature",
     "top_p": "topP",

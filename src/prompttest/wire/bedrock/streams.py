@@ -6,11 +6,11 @@ import base64
 from collections.abc import Iterator, Sequence
 
 from prompttest.values import JsonObject, Request, ToolCall, dump_json
-from prompttest.wire.bedrock.framing import is_failure
 from prompttest.wire.deltas import added_up
 from prompttest.wire.events import Event, pieces_of
 from prompttest.wire.failures import error_message, failed_stream, unfinished_stream
 from prompttest.wire.fields import expect
+from prompttest.wire.frames import is_failure
 
 # Bedrock adds this field to each event, to hide its length.
 _PADDING = "p"

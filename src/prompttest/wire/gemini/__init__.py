@@ -1,8 +1,31 @@
 """Google's generateContent, on the Gemini API and on Vertex AI."""
 
-# ruff: noqa: F401 - these are the members of `Codec`
-from prompttest.wire.events import SSE_TYPE as STREAM_TYPE
-from prompttest.wire.gemini.messages import decode_messages, encode_messages, recognises
-from prompttest.wire.gemini.replies import decode_reply, encode_error, encode_reply
-from prompttest.wire.gemini.requests import MESSAGES_KEY, decode_request, encode_settings
-from prompttest.wire.gemini.streams import join_events, split_reply, text_in
+from prompttest.wire.hosting import GOOGLE_MODEL
+from prompttest.wire.traits import FieldNames, PathPattern, Traits
+
+TRAITS = Traits(
+    paths=(
+        PathPattern(
+            "chat", rf"{GOOGLE_MODEL}(?:generateContent|(?P<stream>streamGenerateContent))"
+        ),
+        PathPattern("embeddings", rf"{GOOGLE_MODEL}(?:embedContent|batchEmbedContents)"),
+        PathPattern("embeddings", rf"/google{GOOGLE_MODEL}predict"),
+        PathPattern("token-count", rf"{GOOGLE_MODEL}countTokens"),
+        PathPattern("native", r"/v1beta/interactions"),
+    ),
+    fields=FieldNames(
+        own={"thoughtSignature", "thought", "videoMetadata", "mediaResolution", "partMetadata"}
+        | {"functionCall", "functionResponse", "inlineData", "fileData", "json", "turn", "role"},
+        markers={"thoughtSignature", "thought_signature", "thought"},
+        calls={"functionCall", "function_call", "functionResponse", "function_response"}
+        | {"toolCall", "tool_call", "toolResponse", "tool_response"}
+        | {"executableCode", "executable_code", "codeExecutionResult", "code_execution_result"},
+        binary={"data", "thoughtSignature", "thought_signature"},
+        streamed={"text"},
+    ),
+    holds={"reasoning", "split-rounds"},
+    messages_key="contents",
+    content_key="parts",
+    system_key="systemInstruction",
+    text_types={},
+)

@@ -13,8 +13,6 @@ from prompttest.wire.gemini.spelling import camel, camel_fields, json_schema, li
 from prompttest.wire.tools import function_fields, function_tool, other_tool
 from prompttest.wire.turns import with_own_fields
 
-MESSAGES_KEY = "contents"
-
 _SCHEMA_KEY = "parametersJsonSchema"
 _MODES = {"auto": "AUTO", "required": "ANY", "none": "NONE"}
 _GENERATION = {

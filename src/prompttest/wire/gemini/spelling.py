@@ -34,6 +34,11 @@ def pop_field(source: JsonObject, name: str) -> Json:
     return None if key is None else source.pop(key)
 
 
+def either(fields: JsonObject, camel_case: str, snake_case: str) -> Json:
+    """A field, in whichever of its two spellings it has a value."""
+    return fields.get(camel_case) or fields.get(snake_case)
+
+
 def listed(value: Json) -> Json:
     """A lone item stands for a list of one."""
     return [value] if isinstance(value, dict | str) else value

@@ -1,8 +1,32 @@
 """OpenAI Chat Completions, which Mistral, DeepSeek, Azure, vLLM, Ollama and llama.cpp speak too."""
 
-# ruff: noqa: F401 - these are the members of `Codec`
-from prompttest.wire.events import SSE_TYPE as STREAM_TYPE
-from prompttest.wire.openai_chat.messages import decode_messages, encode_messages, recognises
-from prompttest.wire.openai_chat.replies import decode_reply, encode_error, encode_reply
-from prompttest.wire.openai_chat.requests import MESSAGES_KEY, decode_request, encode_settings
-from prompttest.wire.openai_chat.streams import join_events, split_reply, text_in
+from prompttest.wire.hosting import AZURE_DEPLOYMENT, GOOGLE_MODEL, GOOGLE_RAW_PREDICT, VERSION
+from prompttest.wire.traits import FieldNames, PathPattern, Traits
+
+TRAITS = Traits(
+    paths=(
+        PathPattern("chat", rf"{AZURE_DEPLOYMENT}/chat/completions"),
+        PathPattern("chat", rf"/mistralai{GOOGLE_MODEL}{GOOGLE_RAW_PREDICT}"),
+        PathPattern("embeddings", rf"{VERSION}{AZURE_DEPLOYMENT}/embeddings"),
+        PathPattern("native", rf"{VERSION}{AZURE_DEPLOYMENT}(?:/fim)?/completions"),
+        PathPattern("native", r"^/api/(?:chat|generate|embed|embeddings)"),
+    ),
+    fields=FieldNames(
+        own={"annotations", "refusal", "image_url", "prefix", "index", "parsed", "audio", "type"}
+        | {"tool_calls", "toolCalls", "function_call", "function", "custom", "extra_content"}
+        | {"reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "closed"}
+        | {"file", "input_audio", "provider_specific_fields", "prompt_cache_breakpoint", "legacy"},
+        call_ids={"tool_call_id", "toolCallId"},
+        calls={"tool_calls", "toolCalls", "function_call"},
+        binary={"data", "file_data", "images"},
+        streamed={
+            "content",
+            "arguments",
+            "refusal",
+            "transcript",
+            "reasoning",
+            "reasoning_content",
+        },
+    ),
+    holds={"system", "names", "image-detail", "split-rounds"},
+)

@@ -10,8 +10,6 @@ from prompttest.wire.openai_chat.messages import decode_messages
 from prompttest.wire.openai_chat.parts import FORMAT
 from prompttest.wire.tools import function_definition, function_fields, function_tool, other_tool
 
-MESSAGES_KEY = "messages"
-
 # The property of a tool that is offered in the old `functions` field.
 _LEGACY = "legacy"
 

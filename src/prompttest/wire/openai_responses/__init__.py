@@ -1,9 +1,25 @@
 """OpenAI Responses."""
 
-# ruff: noqa: F401 - these are the members of `Codec`
-from prompttest.wire.events import SSE_TYPE as STREAM_TYPE
-from prompttest.wire.openai_chat.replies import encode_error
-from prompttest.wire.openai_responses.messages import decode_messages, encode_messages, recognises
-from prompttest.wire.openai_responses.replies import decode_reply, encode_reply
-from prompttest.wire.openai_responses.requests import MESSAGES_KEY, decode_request, encode_settings
-from prompttest.wire.openai_responses.streams import join_events, split_reply, text_in
+from prompttest.wire.hosting import AZURE_DEPLOYMENT, VERSION
+from prompttest.wire.traits import FieldNames, PathPattern, Traits
+
+TRAITS = Traits(
+    paths=(
+        PathPattern("chat", rf"{VERSION}{AZURE_DEPLOYMENT}/responses"),
+        PathPattern("token-count", r"/responses/input_tokens"),
+        PathPattern("native", rf"{VERSION}/responses/compact"),
+    ),
+    fields=FieldNames(
+        own={"id", "type", "status", "phase", "annotations", "logprobs", "detail", "namespace"}
+        | {"item", "summary", "content", "encrypted_content", "caller", "refusal", "parsed"}
+        | {"file_id", "file_url", "file_data", "filename", "image_url", "prompt_cache_breakpoint"},
+        call_ids={"call_id", "approval_request_id"},
+        binary={"file_data", "result", "encrypted_content"},
+        streamed={"delta", "summary"},
+    ),
+    # Its calls are items of their own, so no run of messages can split a round.
+    holds={"system", "image-detail"},
+    messages_key="input",
+    system_key="instructions",
+    text_types={"user": "input_text", "assistant": "output_text"},
+)

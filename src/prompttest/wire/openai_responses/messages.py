@@ -39,7 +39,8 @@ def recognises(item: JsonObject) -> bool:
         case {"type": "reasoning"} | {"type": "message", "status": _}:
             return True
         case {"type": str()}:
-            return "content" not in item and ("id" in item or "call_id" in item or "role" in item)
+            is_turn = "content" in item or "parts" in item
+            return not is_turn and ("id" in item or "call_id" in item or "role" in item)
     return False
 
 

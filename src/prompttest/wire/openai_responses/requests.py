@@ -20,8 +20,6 @@ from prompttest.wire.openai_responses.messages import decode_messages
 from prompttest.wire.openai_responses.parts import FORMAT
 from prompttest.wire.tools import function_definition, function_fields, function_tool, other_tool
 
-MESSAGES_KEY = "input"
-
 
 def decode_request(body: JsonObject, model: str | None) -> Request:
     params = dict(body)

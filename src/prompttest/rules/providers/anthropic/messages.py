@@ -5,9 +5,9 @@ from __future__ import annotations
 from prompttest.errors import brief
 from prompttest.rules.checks import content, rounds, turns
 from prompttest.rules.models import UNSETTLED, Scope
-from prompttest.rules.outline import Outline
 from prompttest.rules.rule import Fault, Faults, Rule
 from prompttest.values import JsonObject
+from prompttest.wire.outline import Outline
 
 DOCS = "https://platform.claude.com/docs/en"
 _TOOL_DOCS = f"{DOCS}/agents-and-tools/tool-use/handle-tool-calls"

@@ -31,6 +31,7 @@ class Outline:
         "items",
         "key",
         "model",
+        "output_key",
         "request",
         "results",
         "roles",
@@ -45,6 +46,9 @@ class Outline:
 
         self.has_settings = has_settings
         """False for a bare message list, which tells nothing of tools and settings."""
+
+        self.output_key: str | None = None
+        """The field that asks for structured output, where that may be `strict`."""
 
         self.items: list[JsonObject] = []
         self.roles: list[str] = []

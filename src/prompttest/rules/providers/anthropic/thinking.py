@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from prompttest.rules.checks import tools
 from prompttest.rules.models import UNSETTLED, Scope, matches
-from prompttest.rules.outline import Outline
-from prompttest.rules.providers.anthropic import DOCS, NO_PREFILL, kinds_in, prefill
+from prompttest.rules.providers.anthropic.messages import DOCS, NO_PREFILL, kinds_in, prefill
 from prompttest.rules.rule import Check, Fault, Faults, Rule
 from prompttest.values import Json
+from prompttest.wire.outline import Outline
 
 _THINKING = ("thinking", "redacted_thinking")
 

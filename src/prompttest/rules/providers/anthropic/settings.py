@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from prompttest.errors import brief
 from prompttest.rules.checks import content, schemas, tools
 from prompttest.rules.models import Scope
-from prompttest.rules.outline import Outline
-from prompttest.rules.providers.anthropic import DOCS
+from prompttest.rules.providers.anthropic.messages import DOCS
 from prompttest.rules.rule import Fault, Faults, Position, Rule
 from prompttest.values import Json
+from prompttest.wire.outline import Outline
 
 _CACHE_DOCS = f"{DOCS}/build-with-claude/prompt-caching"
 _STRICT_DOCS = f"{DOCS}/build-with-claude/structured-outputs"

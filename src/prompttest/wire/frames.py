@@ -10,8 +10,6 @@ from zlib import crc32
 from prompttest.errors import WireError, brief
 from prompttest.wire.events import CHUNK, Event, event_of, event_text
 
-STREAM_TYPE = "application/vnd.amazon.eventstream"
-
 # A frame's length, its headers' length, and the checksum of those two.
 _PRELUDE = struct.Struct(">III")
 _STRING = 7
