@@ -227,3 +227,18 @@ def test_progress_is_drawn_on_the_terminal_behind_pytests_capture(pytester, monk
         stderr.write(b"so that there is something to read")
         stderr.flush()
         assert b"1/1" in drawn.read(10_000)
+
+
+def test_a_test_that_failed_to_collect_still_owns_its_baseline(pytester):
+    broken = """
+class TestSome:
+    @pytest.mark.parametrize("{}", ["a"])
+    def test_it(self, prompt_baseline, id):
+        run("a").assert_no_regressions(prompt_baseline)
+"""
+    pytester.makepyfile(test_one=PRELUDE + RENAMED.format("old") + broken.format("id"))
+    pytester.runpytest("--prompttest-accept").assert_outcomes(passed=3)
+    pytester.makepyfile(test_one=PRELUDE + RENAMED.format("old") + broken.format("typo"))
+    result = pytester.runpytest("--continue-on-collection-errors")
+    result.assert_outcomes(passed=2, errors=1)
+    result.stdout.no_fnmatch_line("*no test owns*")

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
+from prompttest.collection import Collection
 from prompttest.evaluation.baseline import Baseline
 from prompttest.evaluation.report import Gate, Report
 from prompttest.files.places import file_stem, module_folder
 from prompttest.files.text import StrPath
 from prompttest.transcripts.masking import Masks
 
+_FOLDER = "baselines"
 _SUFFIX = ".baseline.json"
 _ANY_SUFFIX = re.compile(r"\.baseline(\.\d+)?\.json$")
 
@@ -49,33 +50,15 @@ class BaselineOfTest(Baseline):
                 report.gates.append(Gate("accept", False, message))
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Where tests' baselines are: laid out and named as their cassettes are."""
-
-    root: Path
-    baseline_dir: Path | None
-
-    def path_of(self, module: Path, test: str) -> Path:
-        """The first baseline of a test such as `TestClass.test_name[id]`."""
-        return self._folder_of(module) / (file_stem(test) + _SUFFIX)
-
-    def orphans(self, tests: Mapping[Path, Iterable[str]]) -> Iterator[Path]:
-        """The baselines of no test, given all tests of some modules. Lost neighbours count too."""
-        for module, names in tests.items():
-            # Where the file system ignores letter case, a test reads a file of another spelling.
-            owned = {file_stem(name).lower() for name in names}
-            for file in _baselines_in(self._folder_of(module)):
-                if _ANY_SUFFIX.sub("", file.name).lower() not in owned:
-                    yield file
-        for parent, home in {self._folder_of(each).parent: each.parent for each in tests}.items():
-            for folder in parent.glob("*/"):
-                if not (home / f"{folder.name}.py").exists():
-                    yield from _baselines_in(folder)
-
-    def _folder_of(self, module: Path) -> Path:
-        return module_folder(module, self.root, self.baseline_dir, "baselines")
+def baseline_path(module: Path, test: str, root: Path, baseline_dir: Path | None) -> Path:
+    """The first baseline of a test such as `TestClass.test_name[id]`, placed as a cassette is."""
+    return module_folder(module, root, baseline_dir, _FOLDER) / (file_stem(test) + _SUFFIX)
 
 
-def _baselines_in(folder: Path) -> list[Path]:
-    return [file for file in folder.glob("*.json") if _ANY_SUFFIX.search(file.name)]
+def orphans_of(collection: Collection, baseline_dir: Path | None) -> Iterator[Path]:
+    """The baselines of tests that no longer exist."""
+    for folder, tests in collection.folders(baseline_dir, _FOLDER):
+        files = [file for file in folder.glob("*.json") if _ANY_SUFFIX.search(file.name)]
+        # Where the file system ignores letter case, a test reads a file of another spelling.
+        owned = {file_stem(test).lower() for test in tests} if files else set()
+        yield from (file for file in files if _ANY_SUFFIX.sub("", file.name).lower() not in owned)

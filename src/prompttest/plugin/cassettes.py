@@ -1,40 +1,18 @@
-"""The `llm_cassette` fixture, its flags, and the report of cassettes that no test owns."""
+"""The `llm_cassette` fixture and its flags."""
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
-from prompttest.plugin.state import configured_folder, dotted_name, marker_options, names_of
+from prompttest.plugin.orphans import cassette_dir, expect_cassettes
+from prompttest.plugin.state import dotted_name, marker_options, names_of
 
 if TYPE_CHECKING:
     from prompttest.doubles.cassettes.cassette import Cassette
-
-_WORKER_OUTPUT = "prompttest_orphans"
-
-
-class _Seen:
-    """What this process has seen that bears on orphans. A dataclass would slow every start-up."""
-
-    def __init__(self) -> None:
-        self.outcomes: list[tuple[pytest.Collector, str]] = []
-        self.items: list[pytest.Item] = []
-        self.is_collected = False
-        self.used_cassettes = False
-        self.findings: list[list[str]] = []
-        """The orphans according to each process that looked."""
-
-        self.doubts: list[str] = []
-        """Reasons not to prune."""
-
-        self.report: list[str] = []
-
-
-_SEEN = pytest.StashKey[_Seen]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -70,11 +48,11 @@ def llm_cassette(request: pytest.FixtureRequest) -> Iterator[Cassette]:
     from prompttest.plugin.doubles import serve
 
     config, item = request.config, request.node
-    _seen_by(config).used_cassettes = True
+    expect_cassettes(config)
     with ExitStack() as stack:
         try:
             cassette = FixtureCassette(
-                folder_of(item.path, config.rootpath, _cassette_dir(config)),
+                folder_of(item.path, config.rootpath, cassette_dir(config)),
                 dotted_name(item),
                 module=item.path,
                 names=names_of(item),
@@ -86,79 +64,3 @@ def llm_cassette(request: pytest.FixtureRequest) -> Iterator[Cassette]:
         except PrompttestError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         yield cassette
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_make_collect_report(
-    collector: pytest.Collector,
-) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-    report = yield
-    _seen_by(collector.config).outcomes.append((collector, report.outcome))
-    return report
-
-
-def pytest_itemcollected(item: pytest.Item) -> None:
-    _seen_by(item.config).items.append(item)
-
-
-def pytest_collection_modifyitems(config: pytest.Config) -> None:
-    _seen_by(config).is_collected = True
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_testnodedown(node: Any, error: object) -> None:
-    seen = _seen_by(node.config)
-    output = getattr(node, "workeroutput", {}).get(_WORKER_OUTPUT)
-    if error:
-        seen.doubts.append("a worker crashed")
-    elif output:
-        seen.findings += output["findings"]
-        seen.doubts += output["doubts"]
-
-
-def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
-    config, seen = session.config, _seen_by(session.config)
-    if seen.is_collected and (seen.used_cassettes or config.option.prompttest_prune):
-        _look_for_orphans(session, seen)
-    if hasattr(config, "workeroutput"):
-        config.workeroutput[_WORKER_OUTPUT] = {"findings": seen.findings, "doubts": seen.doubts}
-    elif seen.findings or config.option.prompttest_prune:
-        from prompttest.doubles.cassettes.orphans import settle
-
-        if exitstatus == pytest.ExitCode.INTERRUPTED or not seen.findings:
-            seen.doubts.append("the run was interrupted")
-        seen.report = settle(
-            seen.findings,
-            seen.doubts,
-            prune=config.option.prompttest_prune,
-            start=config.invocation_params.dir,
-            verbose=config.get_verbosity() > 0,
-        )
-
-
-def pytest_terminal_summary(
-    terminalreporter: pytest.TerminalReporter, config: pytest.Config
-) -> None:
-    for line in _seen_by(config).report:
-        terminalreporter.write_line(line)
-
-
-def _seen_by(config: pytest.Config) -> _Seen:
-    if _SEEN not in config.stash:
-        config.stash[_SEEN] = _Seen()
-    return config.stash[_SEEN]
-
-
-def _cassette_dir(config: pytest.Config) -> Path | None:
-    return configured_folder(config, "prompttest_cassette_dir")
-
-
-def _look_for_orphans(session: pytest.Session, seen: _Seen) -> None:
-    from prompttest.doubles.cassettes.collection import Collection
-    from prompttest.doubles.cassettes.orphans import orphans_of
-
-    collection = Collection(
-        session, seen.outcomes, {item: dotted_name(item) for item in seen.items}
-    )
-    seen.doubts += collection.doubts()
-    seen.findings.append(list(map(str, orphans_of(collection, _cassette_dir(session.config)))))

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
+from prompttest.plugin.orphans import collection_of
 from prompttest.plugin.state import PASSED, configured_folder, dotted_name, marker_options, run_of
 
 if TYPE_CHECKING:
     from prompttest.evaluation.baseline import Baseline
-    from prompttest.evaluation.baseline_fixture import Layout
     from prompttest.evaluation.reporting.gathering import Delivery, Gathered
 
 _JOURNAL = pytest.StashKey["_Journal"]()
@@ -61,13 +61,13 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def prompt_baseline(request: pytest.FixtureRequest) -> Iterator[Baseline]:
     """This test's accepted results, for `report.assert_no_regressions(prompt_baseline)`."""
-    from prompttest.evaluation.baseline_fixture import BaselineOfTest, Layout
+    from prompttest.evaluation.baseline_fixture import BaselineOfTest, baseline_path
 
     config, item = request.config, request.node
-    layout = Layout(config.rootpath, configured_folder(config, "prompttest_baseline_dir"))
-    config.stash[_JOURNAL].find_orphans(request.session, layout)
+    baseline_dir = configured_folder(config, "prompttest_baseline_dir")
+    config.stash[_JOURNAL].find_orphans(request.session, baseline_dir)
     baseline = BaselineOfTest(
-        layout.path_of(item.path, dotted_name(item)),
+        baseline_path(item.path, dotted_name(item), config.rootpath, baseline_dir),
         accept=config.option.prompttest_accept,
         **marker_options(item, "mask"),
     )
@@ -90,7 +90,6 @@ class _Journal:
         self._run = run_of(config)
         self._config, self._paths = config, paths
         self._is_worker = hasattr(config, "workerinput")
-        self._deselected: list[pytest.Item] = []
         self._orphans: list[str] | None = None
         self._deliveries: list[Delivery] = []
         self._gathered: Gathered | None = None
@@ -103,21 +102,14 @@ class _Journal:
             )
             self._config.add_cleanup(self._run.terminal.close)
 
-    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        self._deselected += items
-
-    def find_orphans(self, session: pytest.Session, layout: Layout) -> None:
-        """Look, once, for baselines without a test, unless some tests were never collected."""
-        from prompttest.doubles.cassettes.collection import is_partial
+    def find_orphans(self, session: pytest.Session, baseline_dir: Path | None) -> None:
+        """Look, once, for baselines without a test."""
+        from prompttest.evaluation.baseline_fixture import orphans_of
         from prompttest.files.places import relative_to
 
-        if self._orphans is None and not is_partial(self._config):
-            tests: dict[Path, list[str]] = {}
-            for item in (*session.items, *self._deselected):
-                if isinstance(item, pytest.Item):
-                    tests.setdefault(item.path, []).append(dotted_name(item))
-            start = self._config.invocation_params.dir
-            self._orphans = [relative_to(start, path) for path in layout.orphans(tests)]
+        if self._orphans is None:
+            orphans = orphans_of(collection_of(session), baseline_dir)
+            self._orphans = [relative_to(self._config.invocation_params.dir, p) for p in orphans]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -14,7 +14,16 @@ from types import ModuleType
 
 import pytest
 
-FEATURES = ("doubles", "offline", "cassettes", "snapshots", "templates", "evaluation", "summary")
+FEATURES = (
+    "doubles",
+    "offline",
+    "cassettes",
+    "orphans",
+    "snapshots",
+    "templates",
+    "evaluation",
+    "summary",
+)
 
 
 class _PlainImports:

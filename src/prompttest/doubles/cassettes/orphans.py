@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from prompttest.doubles.cassettes.collection import Collection, is_partial
-from prompttest.doubles.cassettes.naming import FOLDER, SUFFIX, file_name, folder_of, imported_name
+from prompttest.collection import Collection
+from prompttest.doubles.cassettes.naming import FOLDER, SUFFIX, file_name, imported_name
 from prompttest.doubles.cassettes.storage import read_cassette
 from prompttest.errors import FileError, plural
 from prompttest.files.places import relative_to
@@ -20,13 +19,11 @@ _SHOWN = 10
 
 def orphans_of(collection: Collection, cassette_dir: Path | None) -> list[Path]:
     """The files that the fixture wrote for tests that no longer exist."""
-    if is_partial(collection.session.config):
-        return []
-    lost = _folders_of_lost_modules(collection, cassette_dir)
-    unowned = [file for folder in lost for file in _files_in(folder)]
-    for module, tests in collection.whole_modules().items():
-        files = _files_in(folder_of(module, collection.root, cassette_dir))
-        unowned += _unowned(files, tests) if files else []
+    unowned = [
+        file
+        for folder, tests in collection.folders(cassette_dir, FOLDER)
+        for file in _unowned(folder, tests)
+    ]
     return sorted(filter(_was_written_for_a_test, set(unowned)))
 
 
@@ -70,40 +67,15 @@ def _delete(file: Path) -> str:
     return ""
 
 
-def _files_in(folder: Path) -> list[Path]:
-    return list(folder.glob(f"*{SUFFIX}"))
-
-
-def _unowned(files: list[Path], tests: list[str]) -> list[Path]:
+def _unowned(folder: Path, tests: list[str]) -> list[Path]:
+    files = list(folder.glob(f"*{SUFFIX}"))
     # Where the file system ignores letter case, a test reads a file of another spelling.
     present = {file.name.lower() for file in files}
     owned = set()
-    for test in tests:
+    for test in tests if files else ():
         name = file_name(test).lower()
         owned.add(name if name in present else imported_name(test).lower())
     return [file for file in files if file.name.lower() not in owned]
-
-
-def _folders_of_lost_modules(collection: Collection, cassette_dir: Path | None) -> Iterator[Path]:
-    searched = set(collection.searched_directories())
-    if cassette_dir is None:
-        for directory in searched:
-            for folder in (directory / FOLDER).glob("*/"):
-                if _is_lost(directory / folder.name):
-                    yield folder
-        return
-    for folder in cassette_dir.glob("**/*/"):
-        module = collection.root / folder.relative_to(cassette_dir)
-        home = next(parent for parent in module.parents if parent.exists())
-        if home in searched and _is_lost(module):
-            yield folder
-
-
-def _is_lost(module: Path) -> bool:
-    """Whether no file, whatever its suffix, has this path."""
-    if module.with_name(f"{module.name}.py").exists():
-        return False
-    return not any(file.stem.lower() == module.name.lower() for file in module.parent.glob("*.*"))
 
 
 def _was_written_for_a_test(file: Path) -> bool:
