@@ -78,3 +78,21 @@ def test_real_case_files(corpus):
     for name in ("azure_agent_evaluation_data.jsonl", "mt_bench_judge_prompts.jsonl"):
         assert len(load_cases(folder / name)) == len((folder / name).read_bytes().splitlines())
     assert "github/similarity" in refusal(load_cases, folder / "gh_models_sample_prompt.yml")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "- {{the text: {0}, flag: {0}, expected: {0}}}",
+        "- {{vars: {{the text: {0}, flag: {0}}}, expected: {0}}}",
+    ],
+)
+@pytest.mark.parametrize("word", ["True", "FALSE", "true"])
+def test_a_yaml_bool_reaches_text_as_it_was_typed(tmp_path, shape, word):
+    def task(the_text: str, flag) -> str:
+        assert (the_text, flag) == (word, word != "FALSE")
+        return word
+
+    path = tmp_path / "cases.yaml"
+    path.write_text(shape.format(word), encoding="utf-8")
+    assert evaluate(task, load_cases(path)).pass_rate == 1

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from prompttest.errors import UsageError, brief, did_you_mean
-from prompttest.evaluation.cases import MISSING, Case
+from prompttest.evaluation.cases import EXPECTED, MISSING, Case
 from prompttest.evaluation.promptfoo_checks import (
     Assertion,
     assertion_in_cell,
@@ -23,7 +23,7 @@ from prompttest.evaluation.promptfoo_checks import (
 )
 from prompttest.evaluation.promptfoo_values import loaded, refuse_others
 from prompttest.files.names import folded
-from prompttest.files.spelling import as_cell, as_cells, as_data
+from prompttest.files.spelling import Spelled, as_cell, as_data
 
 _CHECK_COLUMN = re.compile(r"__expected\d*")
 _CONFIG_COLUMN = re.compile(r"__config:(__expected\d*):(.+)")
@@ -59,7 +59,7 @@ class Entry:
             if name.startswith("__"):
                 special[name] = value
             elif name == "expected":
-                entry.expected = MISSING if is_sheet and not value else as_cell(value)
+                entry.expected = MISSING if is_sheet and not value else _cell(value)
             elif name == "id":
                 entry.id = _id(value)
             else:
@@ -70,7 +70,7 @@ class Entry:
             entry.description = str(special.pop("__description", None) or "") or None
             entry.assertions = assertions_in(_column_assertions(special), folder)
             entry.inputs = {name: loaded(value, folder) for name, value in entry.inputs.items()}
-        entry.inputs = as_cells(entry.inputs)
+        entry.inputs = {name: _cell(value) for name, value in entry.inputs.items()}
         return entry
 
     def under(self, shared: Entry) -> Entry:
@@ -95,11 +95,15 @@ class Entry:
         """A case for each combination of the listed inputs."""
         choices = self._choices()
         for nth, chosen in enumerate(product(*choices.values()), 1):
-            inputs = self.inputs | dict(zip(choices, chosen, strict=True))
-            known = inputs if self.expected is MISSING else {"expected": self.expected} | inputs
+            typed = self.inputs | dict(zip(choices, chosen, strict=True))
+            cells = (*typed.items(), (EXPECTED, self.expected))
+            spellings = {name: str(each) for name, each in cells if type(each) is Spelled}
+            inputs = {name: _unspelled(each) for name, each in typed.items()}
+            expected = _unspelled(self.expected)
+            known = inputs if expected is MISSING else {"expected": expected} | inputs
             checks = [check_for(assertion, known) for assertion in self.assertions]
             id = f"{self.id}#{nth}" if choices and self.id is not None else self.id
-            yield Case(inputs, self.expected, id, checks)
+            yield Case(inputs, expected, id, checks, spellings=spellings)
 
     def _choices(self) -> dict[str, list[Any]]:
         if self.options.get("disableVarExpansion"):
@@ -127,13 +131,13 @@ def _test(values: dict[str, Any], folder: Path) -> Entry:
     refuse_others(options, _OPTIONS, "a test's options")
     given = _mapping(loaded(values.get("vars"), folder), "vars")
     listed = [name for name, value in given.items() if _lists_texts(value)]
-    inputs = as_cells({name: loaded(value, folder) for name, value in given.items()})
-    inputs |= {name: [as_cell(loaded(each, folder)) for each in given[name]] for name in listed}
+    inputs = {name: _cell(loaded(value, folder)) for name, value in given.items()}
+    inputs |= {name: [_cell(loaded(each, folder)) for each in given[name]] for name in listed}
     return Entry(
         inputs,
         assertions_in(values.get("assert") or [], folder),
         options,
-        expected=as_cell(values.get("expected", MISSING)),
+        expected=_cell(values.get("expected", MISSING)),
         id=_id(values.get("id")),
         description=str(values.get("description") or "") or None,
         listed=listed,
@@ -175,6 +179,15 @@ def _evaluator(evaluator: Any) -> Iterator[Assertion]:
     refuse_others(checks, kinds, "a string evaluator")
     for kind, value in checks.items():
         yield {"type": kinds[kind], "value": value}
+
+
+def _cell(value: Any) -> Any:
+    """A scalar stays `Spelled` until its case is made."""
+    return value if isinstance(value, str) else as_data(value)
+
+
+def _unspelled(value: Any) -> Any:
+    return as_cell(value) if type(value) is Spelled else value
 
 
 def _lists_texts(value: Any) -> bool:

@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -30,6 +30,12 @@ MISSING = Missing.MISSING
 CheckLike = Callable[..., object]
 """One of `prompttest.checks`, or a function of `(output, case)` or of `output` alone."""
 
+Spellings = Mapping[str, str]
+"""How a file typed a value such as `TRUE`, by the input's name or under `EXPECTED`."""
+
+EXPECTED = "<expected>"
+_NO_SPELLINGS: Spellings = {}
+
 
 @dataclass(frozen=True, slots=True, init=False)
 class Case:
@@ -45,6 +51,7 @@ class Case:
     expected: Any
     id: str
     checks: tuple[CheckLike, ...]
+    spellings: Spellings = field(compare=False, repr=False)
 
     def __init__(
         self,
@@ -52,6 +59,8 @@ class Case:
         expected: Any = MISSING,
         id: str | int | None = None,
         checks: CheckLike | Iterable[CheckLike] = (),
+        *,
+        spellings: Spellings | None = None,
     ) -> None:
         if not isinstance(inputs, Mapping) or not all(isinstance(key, str) for key in inputs):
             raise UsageError(
@@ -63,6 +72,7 @@ class Case:
         object.__setattr__(self, "expected", expected)
         object.__setattr__(self, "id", _digest(inputs) if id is None or id == "" else str(id))
         object.__setattr__(self, "checks", (checks,) if callable(checks) else tuple(checks))
+        object.__setattr__(self, "spellings", spellings or _NO_SPELLINGS)
 
     @property
     def has_expected(self) -> bool:

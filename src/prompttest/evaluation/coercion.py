@@ -28,13 +28,14 @@ class Coercer:
         self._annotation = annotation
         self._takes_anything = annotation in (Any, object, inspect.Parameter.empty)
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: Any, typed: str | None = None) -> Any:
+        """`typed` is the text from which a value that is no text was read."""
         if self._takes_anything or type(value) is self._annotation:
             return value
         if not isinstance(value, _PLAIN_DATA) or self._adapter is None:
             return value
         refusals = []
-        for reading in _readings(value):
+        for reading in _readings(value, typed):
             try:
                 return self._adapter.validate_python(reading)
             except ValidationError as error:
@@ -53,7 +54,7 @@ class Coercer:
         return adapter
 
 
-def _readings(value: object) -> Iterator[object]:
+def _readings(value: object, typed: str | None) -> Iterator[object]:
     """What a value may stand for, the most literal first."""
     yield value
     if isinstance(value, str):
@@ -61,7 +62,10 @@ def _readings(value: object) -> Iterator[object]:
         with suppress(ValueError, RecursionError):
             yield json.loads(value)
     elif not isinstance(value, list | dict):
-        yield text_of(value)
+        text = text_of(value)
+        if typed and typed.lower() == text:
+            yield typed
+        yield text
 
 
 def _lossless(annotation: Any) -> Any:

@@ -18,7 +18,7 @@ from functools import partial
 from typing import Any, get_args, get_origin
 
 from prompttest.errors import UsageError, brief, did_you_mean, listed
-from prompttest.evaluation.cases import Case
+from prompttest.evaluation.cases import EXPECTED, Case
 from prompttest.evaluation.coercion import Coercer
 from prompttest.files.names import match_names
 from prompttest.functions.annotations import UnknownName, evaluated
@@ -73,14 +73,16 @@ class Task:
     def fitted(self, case: Case) -> tuple[Case, UsageError | None]:
         """The case in the task's own types, or else why its inputs cannot be converted."""
         inputs = {}
+        spellings = match_names(case.spellings, self.parameters) if case.spellings else {}
         for name, value in self.named_inputs(case).items():
             try:
-                inputs[name] = self._coercers[name](value) if name in self._coercers else value
+                coerce = self._coercers.get(name)
+                inputs[name] = coerce(value, spellings.get(name)) if coerce else value
             except UsageError as error:
                 if value != "" or name in self.required:
                     return case, UsageError(f"the input {name!r} does not fit its type: {error}")
         try:
-            expected = self._output(case.expected)
+            expected = self._output(case.expected, spellings.get(EXPECTED))
         except UsageError:
             # A check may read it as something other than an output, such as one of its fields.
             expected = case.expected
