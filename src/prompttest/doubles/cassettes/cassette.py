@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from prompttest.clients.selection import configured_client
+from prompttest.doubles.cassettes.decorating import P, T, within
 from prompttest.doubles.cassettes.matching import Shelf, identity
 from prompttest.doubles.cassettes.misses import Advice, nearest_to
 from prompttest.doubles.cassettes.recorder import Recorder
@@ -54,7 +55,7 @@ def use_cassette(
 
     `record="missing"` sends the calls that the file lacks to the real server and stores them, and
     `"all"` does so with every call. A miss, or a recording left unused, raises an `AssertionError`
-    when the block ends.
+    when the block ends. As a decorator, its block is each call of the function.
     """
     return Cassette(path, record, mask=mask, allow_unused=allow_unused, record_errors=record_errors)
 
@@ -74,6 +75,11 @@ class Cassette(Double):
         allow_unused: bool = False,
         record_errors: bool = False,
     ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(
+                f"use_cassette takes a file's path, not {brief(path)}. For a file that is named "
+                "after the test, ask for the llm_cassette fixture."
+            )
         if record not in _MODES:
             hint = did_you_mean(_VCR_MODES.get(str(record), str(record)), _MODES)
             raise UsageError(
@@ -134,6 +140,10 @@ class Cassette(Double):
         self._load()
         self._is_open = True
         return super().__enter__()
+
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
+        """The function, sync or async, with each call of it inside this cassette."""
+        return within(self, function)
 
     def claims(self, method: str, host: str, path: str) -> bool:
         # An imported cassette may hold calls to any host, whatever the settings say.
