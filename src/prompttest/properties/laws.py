@@ -73,13 +73,14 @@ def assert_truncates(
     answered = replace(dialect, shapes=dialect.shapes | allowed)
 
     def examine(sketch: Sketch) -> Iterator[Counterexample]:
-        given = answered.write(sketch)
-        if answered != dialect and errors_in(violations(given, judge, model)):
+        given = answered.write(sketch) if answered != dialect else []
+        if not given or errors_in(violations(given, judge, model)):
             given = dialect.write(sketch)
-        if is_valid(given, judge, model):
-            laws = TrimLaws(given, format, judge, model)
-            trials = (Trial(fn, format, given, (n,)) for n in laws.budgets())
-            yield from counterexamples(trials, laws.check)
+            if not is_valid(given, judge, model):
+                return
+        laws = TrimLaws(given, format, judge, model)
+        trials = (Trial(fn, format, given, (n,)) for n in laws.budgets())
+        yield from counterexamples(trials, laws.check)
 
     _assert_nothing_found(examine, seed, max_examples)
 
