@@ -1,8 +1,10 @@
 """The public surface: what is exported, and that the reference lists all of it."""
 
 import ast
+import inspect
 import pkgutil
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -83,3 +85,15 @@ def test_the_reference_lists_every_marker_keyword():
 def test_the_reference_lists_every(listing, pattern, pytester):
     printed = pytester.runpytest(listing, "--verbose").stdout.str()
     assert missing_from_reference(re.findall(pattern, printed, re.MULTILINE)) == []
+
+
+def test_no_check_is_written_but_not_exported():
+    package = import_module("prompttest.evaluation.checks")
+    modules = [each.name for each in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")]
+    written = {
+        name
+        for module in map(import_module, modules)
+        for name, function in inspect.getmembers(module, inspect.isfunction)
+        if function.__annotations__.get("return") == "Check" and not name.startswith("_")
+    }
+    assert written == set(prompttest.checks.__all__) - {"Check", "Verdict"}
