@@ -2,13 +2,21 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: example test lint benchmarks
+.PHONY: example test test-oldest lint benchmarks
 
 example: $(VENV)/.example
 	$(BIN)/pytest examples
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
+
+# The built wheel, not the checkout, with each dependency at the lowest version that we allow.
+test-oldest:
+	$(PYTHON) -m venv --clear .venv-oldest
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml > .venv-oldest/pins
+	.venv-oldest/bin/python -m pip install --quiet 'pip>=25.1'
+	.venv-oldest/bin/python -m pip install --quiet . --group test --constraint .venv-oldest/pins
+	.venv-oldest/bin/pytest -n auto
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
