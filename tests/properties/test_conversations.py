@@ -43,6 +43,12 @@ ALTERNATING = """\
   {{ message.content }}
 {% endfor %}
 """
+SILENT_BESIDE_PARALLEL_CALLS = """\
+{% for message in messages %}
+  {% if message.tool_calls | length < 2 %}{{ message.content }}{% endif %}
+  {{ message.tool_calls }}
+{% endfor %}
+"""
 
 
 @pytest.mark.parametrize(("target", "model"), MODELS)
@@ -93,6 +99,22 @@ def test_a_chat_template_gets_only_what_it_renders(tmp_path):
     template.write_text("{{ raise_exception('No.') }}", "utf-8")
     with pytest.raises(UsageError, match="refuses even a single user message"):
         conversations(template)
+
+
+def test_a_chat_template_gets_no_mix_of_shapes_in_which_it_loses_text(tmp_path):
+    (template := tmp_path / "chat.jinja").write_text(SILENT_BESIDE_PARALLEL_CALLS, "utf-8")
+
+    @settings(max_examples=60, phases=[Phase.generate])
+    @given(conversations(template))
+    def check(messages):
+        assert violations(messages, template) == []
+
+    check()
+    assert find(
+        conversations(template),
+        AWKWARD["parallel calls"],
+        settings=settings(phases=[Phase.generate]),
+    )
 
 
 def side_by_side(messages, holds):
