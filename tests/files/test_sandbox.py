@@ -61,6 +61,7 @@ def render(source, **options):
         "{% set a, b = 1, 2 %}{% macro f(x) %}[{{ x }}]{% endmacro %}{{ f(a) ~ f(b) }}",
         "{% filter upper %}a{{ 'b' | replace('b', 'c') | center(5) }}{% endfilter %}",
         "{{ messages | selectattr('role', 'in', ('user',)) | list | length }}{{ '=' * n }}",
+        "{{ range(n) | string }}{{ n | replace(3, 4) }}{{ nothing | join(',') }}",
         "{{ nothing | default('d') }}{{ 1.26 | round(1) }}{{ range(n) | batch(2, 0) | list }}",
     ],
 )
@@ -77,7 +78,14 @@ def test_takes_jinja_options():
     assert render("{% do n %}\n{{ n }}", extensions=["jinja2.ext.do"], trim_blocks=True) == "3"
 
 
-@pytest.mark.parametrize("source", ["{{ n.__class__.__name__ }}", "{{ messages.append(1) }}"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{ n.__class__.__name__ }}",
+        "{{ '{0.__class__.__name__}'.format(n) }}",
+        "{{ messages.append(1) }}",
+    ],
+)
 def test_cannot_reach_python_or_change_its_values(source):
     with pytest.raises(jinja2.exceptions.SecurityError):
         render(source)
