@@ -204,3 +204,44 @@ def test_a_secret_that_holds_another_goes_whole():
 
 def test_a_cookie_is_known_as_the_application_reads_it():
     assert f"s:{SECRET}" in secrets_in({"cookie": f"session=s%3A{SECRET}"})
+
+
+def masked_request(mask, **settings):
+    body = {"model": "m", "messages": [], **settings}
+    return transcript(parse_request(body, "anthropic"), mask=mask)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"anthropic_version": "bedrock-2023-05-31"},
+        {"anthropic_beta": ["computer-use-2023-05-31"]},
+        {"context_management": {"type": "clear-2023-05-31"}},
+    ],
+    ids=["version", "beta", "type"],
+)
+def test_a_date_in_the_name_of_a_version_is_not_masked(settings):
+    assert "2023-05-31" in masked_request("datetime", **settings)
+
+
+def test_a_mask_reaches_the_names_of_fields():
+    text = masked_request("datetime", metadata={"2031-05-04": "a", "plain": "b"})
+    assert text == masked_request(None, metadata={"<datetime>": "a", "plain": "b"})
+
+
+def test_masks_apply_in_the_order_given():
+    whole, digits = re.compile(r"order \d+"), re.compile(r"\d+")
+    assert transcript("order 12", mask=[whole, digits]) == "| <masked>"
+    assert transcript("order 12", mask=[digits, whole]) == "| order <masked>"
+
+
+def test_a_set_of_masks_applies_in_the_same_order_on_every_run():
+    # Each would swallow the digit that the next one needs.
+    masks = [re.compile(f"{n}{n + 1}") for n in range(9)]
+    texts = " ".join(f"{n}{n + 1}{n + 2}" for n in range(8))
+    assert transcript(texts, mask=set(masks)) == transcript(texts, mask=masks)
+
+
+@pytest.mark.parametrize("pattern", ["[a-z]{6}", r"<\w+>"])
+def test_a_mark_is_never_masked_again(pattern):
+    assert transcript("<redacted>", mask=re.compile(pattern)) == "| <redacted>"
