@@ -99,3 +99,33 @@ def test_a_key_that_was_set_only_during_the_run_reaches_no_prompt_diff(path, mon
     report.save(saved := path.with_name("r.json"))
     assert report.change.prompt_diffs
     assert "Zq81" not in saved.read_text("utf-8")
+
+
+def test_a_case_without_samples_is_damage(path):
+    stored = accept(sampled(a="n"), path)
+    stored["cases"]["a"]["samples"] = 0
+    path.write_text(json.dumps(stored), "utf-8")
+    with pytest.raises(FileError, match="0 passes of 0"):
+        Baseline(path).read()
+
+
+def test_an_unknown_key_is_refused(path):
+    path.write_text(json.dumps(accept(sampled(a="y"), path) | {"waived": ["a"]}), "utf-8")
+    with pytest.raises(FileError, match="waived"):
+        Baseline(path).read()
+
+
+def test_a_long_input_is_stored_in_part(path):
+    report = evaluate(lambda text: "y", [Case({"text": "word " * 1000}, "y", id="a")])
+    stored = accept(report, path)["cases"]["a"]["inputs"]["text"]
+    assert stored.startswith("word word")
+    assert len(stored) < 600
+
+
+def test_the_path_holds_when_the_test_changes_directory(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    baseline = Baseline(path.name, accept=True)
+    (elsewhere := path.parent / "elsewhere").mkdir()
+    monkeypatch.chdir(elsewhere)
+    sampled(a="y").assert_no_regressions(baseline)
+    assert path.exists()
