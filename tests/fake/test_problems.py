@@ -226,3 +226,26 @@ def test_a_stored_prompt_may_hold_the_tool(fake_llm, sdk):
     fake_llm.call_tool("get_order", {})
     response = sdk.responses.create(model="m", input="Hi", prompt={"id": "pmpt_1"})
     assert response.output[0].name == "get_order"
+
+
+@pytest.mark.parametrize(
+    ("url", "result"),
+    [
+        ("/v1/chat/completions", {"role": "tool", "tool_call_id": "a", "content": {"total": 1}}),
+        (
+            "/v1/messages",
+            {
+                "role": "user",
+                "content": [{"type": "tool_result", "tool_use_id": "a", "content": {"total": 1}}],
+            },
+        ),
+    ],
+)
+def test_a_result_that_is_data_is_told_to_be_text(url, result):
+    fake = FakeLLM().reply("Hi")
+    with (
+        pytest.raises(AssertionError, match=r"\{'total': 1\}. Send data as text, with json.dumps"),
+        fake,
+    ):
+        httpx2.post(f"http://127.0.0.1:1{url}", json={"model": "m", "messages": [result]})
+    assert fake.hint_on("assert 0") is None

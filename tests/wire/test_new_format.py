@@ -18,7 +18,7 @@ from prompttest.wire.traits import FieldNames, PathPattern, Traits
 
 TRAITS = Traits(
     paths=(PathPattern("chat", r"/parley/(?P<model>[^/]+)"), PathPattern("token-count", "/tally")),
-    fields=FieldNames(call_ids={"answers"}),
+    fields=FieldNames(call_ids={"answers"}, joined={"plan"}),
     holds={"system", "split-rounds"},
     messages_key="dialogue",
 )
@@ -103,6 +103,8 @@ def test_history():
     items = round_with("a")["dialogue"]
     assert as_messages({"dialogue": items})[-1].call.name == "look"
     assert consolidate([HI, *items]) == [HI | {"content": "Hi\\nHi"}, *items[1:]]
+    plans = [{"role": "assistant", "content": "", "plan": text} for text in "ab"]
+    assert consolidate(plans)[0]["plan"] == "a\\nb"
 
 def test_rules():
     assert violations({"dialogue": [HI, HI]}, "parley") == []
@@ -116,7 +118,8 @@ def test_command_line(tmp_path):
     (tmp_path / "p.json").write_text(json.dumps([HI]))
     shown = CliRunner().invoke(main, ["render", str(tmp_path / "p.json"), "--format", "parley"])
     assert json.loads(shown.stdout)["dialogue"] == [HI]
-    assert "parley, acme" in CliRunner().invoke(main, ["lint", "-h"], terminal_width=200).stdout
+    listed = CliRunner().invoke(main, ["lint", "-h"]).stdout
+    assert "parley" in listed and "acme" in listed
 
 def test_provider():
     with pytest.raises(AssertionError, match="acme-turns"):
@@ -128,7 +131,7 @@ def test_a_new_format_and_a_new_provider_work_everywhere(pytester, tmp_path, mon
     source = shutil.copytree(Path(prompttest.__file__).parent, tmp_path / "prompttest")
     names = source / "values" / "request.py"
     added = {
-        names: names.read_text("utf-8").replace('"bedrock"]', '"bedrock", "parley"]'),
+        names: names.read_text("utf-8").replace('"bedrock"', '"bedrock", "parley"'),
         source / "wire" / "parley" / "__init__.py": TRAITS,
         source / "wire" / "parley" / "codec.py": CODEC,
         source / "wire" / "parley" / "measures.py": MEASURES,

@@ -8,10 +8,11 @@ from typing import Any, Protocol
 
 from prompttest.history.langchain import SIGNATURES
 from prompttest.values import JsonObject, TextPart
+from prompttest.wire.traits import in_any_format
 
 Content = str | Sequence[Any] | None
 
-_JOINED = frozenset({"reasoning_content", "reasoning", "refusal"})
+_JOINED = in_any_format(lambda traits: traits.fields.joined)
 # Calls, and the signed reasoning that gateways keep beside the content.
 _GATHERED = frozenset(
     {"tool_calls", "toolCalls", "invalid_tool_calls", "thinking_blocks", "reasoning_details"}

@@ -52,10 +52,11 @@ def format_of_body(body: JsonObject) -> Format | None:
     keys = (traits_of(format).messages_key for format in FORMATS)
     key = next(filter(body.__contains__, keys), None)
     # A call has an `input` too, but also a `type`.
-    if key is None or "role" in body or ("type" in body and key != "messages"):
+    if key is None or "role" in body or (key == "input" and "type" in body):
         return None
     fitting = [format for format in FORMATS if traits_of(format).messages_key == key]
     items = body[key] if isinstance(body[key], list) and fitting[1:] else []
     if (own := next(filter(None, map(own_format, items)), None)) in fitting:
         return own
-    return next((each for each in fitting if traits_of(each).system_key in body), fitting[0])
+    usual = "openai-chat" if "openai-chat" in fitting else fitting[0]
+    return next((each for each in fitting if traits_of(each).system_key in body), usual)

@@ -58,7 +58,7 @@ _AVOIDED: dict[str, set[str]] = {
     "mistral": {"call-first"},
 }
 # Our messages have these, and also those below where the target's format has them.
-_ALWAYS_OURS = frozenset({"system", "split-rounds"})
+_ALWAYS_OURS = frozenset({"system", "images", "files", "split-rounds"})
 _SOMETIMES_OURS = frozenset({"names", "reasoning"})
 
 

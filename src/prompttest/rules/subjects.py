@@ -99,9 +99,7 @@ def _is_in(format: Format, items: list[Any]) -> bool:
         return False
     if told := set(map(own_format, items)) - {None}:
         return told == {format}
-    if format == "anthropic":
-        return all(
-            item.get("role") in ("user", "assistant", "system") and item.get("content") is not None
-            for item in items
-        )
+    roles = tuple(traits_of(format).bare_roles)
+    if roles:
+        return all(item.get("role") in roles and item.get("content") is not None for item in items)
     return format == "openai-chat"

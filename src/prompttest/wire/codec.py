@@ -55,7 +55,10 @@ class Codec(Protocol):
         """Each message, with the index of the item in which it starts."""
 
     def encode_messages(self, messages: Sequence[Message]) -> JsonObject:
-        """The message fields of a body. Every call and result already has its id."""
+        """The message fields of a body. Every call and result already has its id.
+
+        Where the format has a `content`, a message that says nothing has one too.
+        """
 
     def decode_request(self, body: JsonObject, model: str | None) -> Request:
         """The request in a body, with results not yet linked to their calls."""

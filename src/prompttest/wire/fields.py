@@ -18,8 +18,16 @@ _JSON_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "a strin
 def expect(value: Json, kind: type[T], where: str) -> T:
     """The value, if it is of the JSON type that the format requires there."""
     if not isinstance(value, kind):
-        raise WireError(f"expected {_JSON_NAMES[kind]}, got {brief(value)}.", where)
+        hint = " Send data as text, with json.dumps." if _is_data(value, kind, where) else ""
+        raise WireError(f"expected {_JSON_NAMES[kind]}, got {brief(value)}.{hint}", where)
     return value
+
+
+def _is_data(value: Json, kind: type, where: str) -> bool:
+    """Whether this looks like what a tool returned, put in where its text belongs."""
+    is_part = isinstance(value, dict) and value.keys() & {"type", "text", "json"}
+    is_content = kind is not dict and where.endswith((".content", ".output"))
+    return is_content and isinstance(value, dict | int | float) and not is_part
 
 
 def leftovers(

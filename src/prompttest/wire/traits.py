@@ -12,11 +12,21 @@ from prompttest.values import Format
 from prompttest.wire.events import SSE_TYPE
 
 FORMATS: tuple[Format, ...] = get_args(Format)
+"""Where several recognise a dict or a path, the first wins."""
 
 Kind = Literal["chat", "embeddings", "token-count", "native"]
 """What an endpoint does. A `"native"` one takes a body that no codec reads, as Ollama's own do."""
 
-Feature = Literal["system", "names", "reasoning", "image-detail", "failed-results", "split-rounds"]
+Feature = Literal[
+    "system",
+    "names",
+    "reasoning",
+    "images",
+    "image-detail",
+    "files",
+    "failed-results",
+    "split-rounds",
+]
 """What only some formats have a place for in their list of messages, named as `without=` has it."""
 
 
@@ -41,6 +51,9 @@ class FieldNames(NamedTuple):
     markers: Set[str] = frozenset()
     """A part with nothing but these says nothing to another provider."""
 
+    joined: Set[str] = frozenset()
+    """Hold text for the model beside a message's content, so merging messages joins them."""
+
     call_ids: Set[str] = frozenset()
     """Hold a call's id, whose value must not count in a match."""
 
@@ -62,6 +75,9 @@ class Traits(NamedTuple):
 
     fields: FieldNames = FieldNames()
     holds: Set[Feature] = frozenset()
+    bare_roles: Set[str] = frozenset()
+    """With these roles, dicts that tell no format are checked as they stand, not converted."""
+
     stream_type: str = SSE_TYPE
     messages_key: str = "messages"
     content_key: str = "content"

@@ -20,6 +20,7 @@ TRAITS = Traits(
         binary={"data", "signature", "encrypted_content", "encrypted_index"},
         streamed={"text", "partial_json", "thinking"},
     ),
-    holds={"reasoning", "failed-results", "split-rounds"},
+    holds={"reasoning", "failed-results", "split-rounds", "images", "files"},
+    bare_roles={"user", "assistant", "system"},
     system_key="system",
 )

@@ -21,7 +21,7 @@ TRAITS = Traits(
         binary={"bytes", "signature", "redactedContent"},
         streamed={"text", "input"},
     ),
-    holds={"reasoning", "failed-results", "split-rounds"},
+    holds={"reasoning", "failed-results", "split-rounds", "images", "files"},
     stream_type=FRAMES_TYPE,
     system_key="system",
     text_types={},

@@ -23,7 +23,7 @@ TRAITS = Traits(
         binary={"data", "thoughtSignature", "thought_signature"},
         streamed={"text"},
     ),
-    holds={"reasoning", "split-rounds"},
+    holds={"reasoning", "split-rounds", "images", "files"},
     messages_key="contents",
     content_key="parts",
     system_key="systemInstruction",

@@ -16,6 +16,7 @@ TRAITS = Traits(
         | {"tool_calls", "toolCalls", "function_call", "function", "custom", "extra_content"}
         | {"reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "closed"}
         | {"file", "input_audio", "provider_specific_fields", "prompt_cache_breakpoint", "legacy"},
+        joined={"reasoning_content", "reasoning", "refusal"},
         call_ids={"tool_call_id", "toolCallId"},
         calls={"tool_calls", "toolCalls", "function_call"},
         binary={"data", "file_data", "images"},
@@ -28,5 +29,5 @@ TRAITS = Traits(
             "reasoning_content",
         },
     ),
-    holds={"system", "names", "image-detail", "split-rounds"},
+    holds={"system", "names", "image-detail", "split-rounds", "images", "files"},
 )

@@ -18,7 +18,7 @@ TRAITS = Traits(
         streamed={"delta", "summary"},
     ),
     # Its calls are items of their own, so no run of messages can split a round.
-    holds={"system", "image-detail"},
+    holds={"system", "image-detail", "images", "files"},
     messages_key="input",
     system_key="instructions",
     text_types={"user": "input_text", "assistant": "output_text"},
