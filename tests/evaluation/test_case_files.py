@@ -96,3 +96,12 @@ def test_a_yaml_bool_reaches_text_as_it_was_typed(tmp_path, shape, word):
     path = tmp_path / "cases.yaml"
     path.write_text(shape.format(word), encoding="utf-8")
     assert evaluate(task, load_cases(path)).pass_rate == 1
+
+
+def test_a_check_s_field_is_spelled_as_the_task_gets_it(tmp_path):
+    def echo(flag: str):
+        return f"{flag} off"
+
+    check = '{type: equals, value: \'{{flag}} {{"on" if flag else "off"}}\'}'
+    path = saved(tmp_path, "a.yaml", f"- {{vars: {{flag: FALSE}}, assert: [{check}]}}")
+    evaluate(echo, load_cases(path)).assert_passes()

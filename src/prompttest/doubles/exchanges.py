@@ -24,6 +24,9 @@ class Exchange:
     secrets: set[str] = field(default_factory=set, repr=False)
     """The credentials that the call carried, for whoever writes it down to scrub."""
 
+    outage: bool = field(default=False, repr=False)
+    """Whether a real server failed the call, for a reason that does not lie in the request."""
+
 
 _Pending = Callable[[], Exchange | None]
 _watchers: ContextVar[tuple[list[_Pending], ...]] = ContextVar("prompttest_watchers", default=())
@@ -60,12 +63,13 @@ def watched(respond: Respond) -> Respond:
         response = respond(sent)
         if not sent.is_chat:
             return response
+        forward = response if isinstance(response, Forward) else None
         if isinstance(response, Forward):
             chunks = response.chunks
         else:
             chunks = []
             response = replace(response, chunks=_copied(response.chunks, chunks))
-        publish(lambda: _exchange(sent, b"".join(chunks)))
+        publish(lambda: _exchange(sent, b"".join(chunks), forward))
         return response
 
     return responding
@@ -77,10 +81,11 @@ def _copied(chunks: Iterable[bytes], copy: list[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def _exchange(sent: Sent, received: bytes) -> Exchange | None:
+def _exchange(sent: Sent, received: bytes, forward: Forward | None) -> Exchange | None:
     exchange = None
     try:
         exchange = Exchange(sent.request, secrets=sent.credentials)
+        exchange.outage = forward is not None and forward.is_outage
         exchange.reply = parse_reply(received, sent.request.format)
     except PrompttestError:
         pass  # The application, or the double, has its own error for this.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from prompttest.errors import WireError
 from prompttest.transcripts.credentials import secrets_in
-from prompttest.values import Format, Request
+from prompttest.values import Format, Request, load_json
 from prompttest.wire.formats import parse_request
 from prompttest.wire.routing import Endpoint
 
@@ -68,6 +69,19 @@ class Sent:
         _, format, model, stream, _ = self.endpoint
         return parse_request(self.body, format, model, stream=stream)
 
+    @cached_property
+    def prompt(self) -> Request | None:
+        """What `.requests` shows. Of a native call, what is no message is among the `params`."""
+        if self.endpoint is None or self.endpoint.kind not in ("chat", "native"):
+            return None
+        with suppress(WireError):
+            return self.request
+        with suppress(ValueError):
+            if not self.is_chat and isinstance(body := load_json(self.body), dict):
+                _, format, model, _, _ = self.endpoint
+                return Request(messages=[], model=model, params=body, format=format, body=body)
+        return None
+
 
 @dataclass
 class Answer:
@@ -93,6 +107,13 @@ class Forward:
 
     ending: Literal["complete", "closed", "broken"] | None = None
     """`"closed"` by the application, as SDKs do on a stream's last event; `None` while open."""
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether it failed, other than as a bad request does on every try."""
+        if self.status is None or self.ending == "broken":
+            return True
+        return self.status >= 400 and self.status not in (400, 413, 422)
 
     def begin(self, status: int, headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         """Note the head of the reply, and give the headers to hand on."""

@@ -44,6 +44,7 @@ class AcceptedRun(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     prompttest_baseline: Literal[1]
+    name: str | None = None
     cases: dict[str, AcceptedCase] = Field(min_length=1)
     prompts: dict[str, list[str]]
 
@@ -118,14 +119,16 @@ class Baseline:
 
         cases = ((id, stored(case)) for id, case in report.cases.items())
         prompts = {id: text.split("\n") for id, text in sample_prompts(report, self.mask).items()}
-        write_text(self.path, _file_text(cases, prompts))
+        write_text(self.path, _file_text(report.name, cases, prompts))
 
 
-def _file_text(cases: Iterable[tuple[str, object]], prompts: dict[str, list[str]]) -> str:
+def _file_text(
+    name: str, cases: Iterable[tuple[str, object]], prompts: dict[str, list[str]]
+) -> str:
     encode = json.JSONEncoder(ensure_ascii=False).encode
     lines = ",\n".join(f"    {encode(id)}: {encode(case)}" for id, case in cases)
     shown = json.dumps(prompts, ensure_ascii=False, indent=2).replace("\n", "\n  ")
     return (
-        f'{{\n  "prompttest_baseline": 1,\n  "cases": {{\n{lines}\n  }},\n'
-        f'  "prompts": {shown}\n}}\n'
+        f'{{\n  "prompttest_baseline": 1,\n  "name": {encode(name)},\n'
+        f'  "cases": {{\n{lines}\n  }},\n  "prompts": {shown}\n}}\n'
     )

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from glob import escape
+from itertools import chain, count
 from pathlib import Path
 
 from prompttest.collection import Collection
+from prompttest.errors import FileError
 from prompttest.evaluation.baseline import Baseline
 from prompttest.evaluation.report import Gate, Report
 from prompttest.files.places import file_stem, module_folder
@@ -31,10 +34,22 @@ class BaselineOfTest(Baseline):
 
     def for_report(self, report: Report) -> Baseline:
         if report.key not in self._files:
-            number = f".{len(self._files) + 1}" if self._files else ""
-            path = self.path.with_suffix(number + self.path.suffix)
+            path = self._path_for(report.name)
             self._files[report.key] = BaselineOfTest(path, accept=self.accept, mask=self.mask)
         return self._files[report.key]
+
+    def _path_for(self, name: str) -> Path:
+        """The next file of this name, so that a report is never held to another's results."""
+        taken = {file.path for file in self._files.values()}
+        numbered = (self.path.with_suffix(f".{number}.json") for number in count(2))
+        stored = [self.path] * self.path.exists() + sorted(
+            self.path.parent.glob(f"{escape(self.path.stem)}.*.json"),
+            key=lambda path: (len(path.name), path.name),
+        )
+        # A lone baseline serves under any name, since a task may be renamed or replaced.
+        fitting = (p for p in stored if p not in taken and (not stored[1:] or _is_for(name, p)))
+        free = (p for p in chain([self.path], numbered) if p not in taken and p not in stored)
+        return next(chain(fitting, free))
 
     def store(self, report: Report) -> None:
         self._accepted = report
@@ -42,12 +57,20 @@ class BaselineOfTest(Baseline):
     def finish(self, *, passed: bool) -> None:
         """Write what the test has accepted, or else take it back."""
         for file in self._files.values():
-            if (report := file._accepted) and passed:
+            if (report := file._accepted) is not None and passed:
                 Baseline.store(file, report)
-            elif report:
+            elif report is not None:
                 message = f"{file.place} is unchanged, because the test did not pass."
                 report.gates = [gate for gate in report.gates if gate.name != "accept"]
                 report.gates.append(Gate("accept", False, message))
+
+
+def _is_for(name: str, path: Path) -> bool:
+    try:
+        accepted = Baseline(path).read()
+    except FileError:
+        return True  # So that its fault is reported, or it is replaced.
+    return accepted is None or accepted.name in (None, name)
 
 
 def baseline_path(module: Path, test: str, root: Path, baseline_dir: Path | None) -> Path:

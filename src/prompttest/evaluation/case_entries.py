@@ -59,7 +59,7 @@ class Entry:
             if name.startswith("__"):
                 special[name] = value
             elif name == "expected":
-                entry.expected = MISSING if is_sheet and not value else _cell(value)
+                entry.expected = MISSING if is_sheet and not value else _still_spelled(value)
             elif name == "id":
                 entry.id = _id(value)
             else:
@@ -70,7 +70,7 @@ class Entry:
             entry.description = str(special.pop("__description", None) or "") or None
             entry.assertions = assertions_in(_column_assertions(special), folder)
             entry.inputs = {name: loaded(value, folder) for name, value in entry.inputs.items()}
-        entry.inputs = {name: _cell(value) for name, value in entry.inputs.items()}
+        entry.inputs = {name: _still_spelled(value) for name, value in entry.inputs.items()}
         return entry
 
     def under(self, shared: Entry) -> Entry:
@@ -98,12 +98,12 @@ class Entry:
             typed = self.inputs | dict(zip(choices, chosen, strict=True))
             cells = (*typed.items(), (EXPECTED, self.expected))
             spellings = {name: str(each) for name, each in cells if type(each) is Spelled}
-            inputs = {name: _unspelled(each) for name, each in typed.items()}
-            expected = _unspelled(self.expected)
-            known = inputs if expected is MISSING else {"expected": expected} | inputs
+            inputs = {name: as_cell(v) if name in spellings else v for name, v in typed.items()}
+            expected = as_cell(self.expected) if EXPECTED in spellings else self.expected
+            known = typed if expected is MISSING else {"expected": self.expected} | typed
             checks = [check_for(assertion, known) for assertion in self.assertions]
             id = f"{self.id}#{nth}" if choices and self.id is not None else self.id
-            yield Case(inputs, expected, id, checks, spellings=spellings)
+            yield Case(inputs, expected, id, checks, _spellings=spellings)
 
     def _choices(self) -> dict[str, list[Any]]:
         if self.options.get("disableVarExpansion"):
@@ -131,13 +131,15 @@ def _test(values: dict[str, Any], folder: Path) -> Entry:
     refuse_others(options, _OPTIONS, "a test's options")
     given = _mapping(loaded(values.get("vars"), folder), "vars")
     listed = [name for name, value in given.items() if _lists_texts(value)]
-    inputs = {name: _cell(loaded(value, folder)) for name, value in given.items()}
-    inputs |= {name: [_cell(loaded(each, folder)) for each in given[name]] for name in listed}
+    inputs = {name: _still_spelled(loaded(value, folder)) for name, value in given.items()}
+    inputs |= {
+        name: [_still_spelled(loaded(each, folder)) for each in given[name]] for name in listed
+    }
     return Entry(
         inputs,
         assertions_in(values.get("assert") or [], folder),
         options,
-        expected=_cell(values.get("expected", MISSING)),
+        expected=_still_spelled(values.get("expected", MISSING)),
         id=_id(values.get("id")),
         description=str(values.get("description") or "") or None,
         listed=listed,
@@ -181,13 +183,9 @@ def _evaluator(evaluator: Any) -> Iterator[Assertion]:
         yield {"type": kinds[kind], "value": value}
 
 
-def _cell(value: Any) -> Any:
+def _still_spelled(value: Any) -> Any:
     """A scalar stays `Spelled` until its case is made."""
     return value if isinstance(value, str) else as_data(value)
-
-
-def _unspelled(value: Any) -> Any:
-    return as_cell(value) if type(value) is Spelled else value
 
 
 def _lists_texts(value: Any) -> bool:

@@ -51,7 +51,7 @@ class Case:
     expected: Any
     id: str
     checks: tuple[CheckLike, ...]
-    spellings: Spellings = field(compare=False, repr=False)
+    _spellings: Spellings = field(compare=False, repr=False)
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Case:
         id: str | int | None = None,
         checks: CheckLike | Iterable[CheckLike] = (),
         *,
-        spellings: Spellings | None = None,
+        _spellings: Spellings | None = None,
     ) -> None:
         if not isinstance(inputs, Mapping) or not all(isinstance(key, str) for key in inputs):
             raise UsageError(
@@ -72,7 +72,7 @@ class Case:
         object.__setattr__(self, "expected", expected)
         object.__setattr__(self, "id", _digest(inputs) if id is None or id == "" else str(id))
         object.__setattr__(self, "checks", (checks,) if callable(checks) else tuple(checks))
-        object.__setattr__(self, "spellings", spellings or _NO_SPELLINGS)
+        object.__setattr__(self, "_spellings", _spellings or _NO_SPELLINGS)
 
     @property
     def has_expected(self) -> bool:

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
+from enum import Enum
 from functools import cached_property
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -18,6 +19,7 @@ from prompttest.evaluation.outputs import text_of
 from prompttest.values import Message
 from prompttest.values.placeholder import faults_in
 
+_SCALARS = (str, int, float, Enum)
 _PLAIN_DATA = (str, list, dict, int, float, date)
 
 
@@ -42,6 +44,21 @@ class Coercer:
                 refusals.append((isinstance(reading, list | dict), error))
         # For JSON text, the fault inside the data says more than "this is text".
         raise UsageError(faults_in(max(refusals, key=lambda refusal: refusal[0])[1]))
+
+    def whole(self, value: Any, typed: str | None = None) -> Any:
+        """The same, but a key that the type would drop is refused: it could never be checked."""
+        converted = self(value, typed)
+        if converted is value or isinstance(converted, _SCALARS) or self._adapter is None:
+            return converted
+        for reading in _readings(value, typed):
+            try:
+                self._adapter.validate_python(reading, extra="forbid")
+            except ValidationError as error:
+                extras = (each for each in error.errors() if each["type"] == "extra_forbidden")
+                for key in (each["loc"][-1] for each in extras):
+                    if json.dumps(key, ensure_ascii=False) not in text_of(converted):
+                        raise UsageError(f"its type has no field {key!r}.") from None
+        return converted
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any] | None:

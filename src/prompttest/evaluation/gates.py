@@ -77,6 +77,10 @@ def regression_gate(report: Report, baseline: object, alpha: float | None) -> Ga
         if baseline.accept:
             details.append("A run with errors is not accepted: the baseline is unchanged.")
         return _failure("baseline", report, _errors_in(report), details)
+    if baseline.accept and (unanswered := _unanswered(report)):
+        problem = f"in {plural(len(unanswered), 'failing case')} the model could not be reached"
+        advice = "The task hid that error. Such a run is not accepted: the baseline is unchanged."
+        return _failure("baseline", report, problem, [*_listed(report, unanswered), advice])
     if baseline.accept:
         baseline.store(report)
         return Gate("accept", True, f"accepted as {baseline.place}")
@@ -84,6 +88,12 @@ def regression_gate(report: Report, baseline: object, alpha: float | None) -> Ga
         advice = f"To make these results the baseline, run: {ACCEPT}"
         return _failure("baseline", report, f"there is no baseline at {baseline.place}", [advice])
     return _change_gate(report, report.change, alpha)
+
+
+def _unanswered(report: Report) -> list[str]:
+    """The failing cases whose last model call met an outage."""
+    failing = (result for result in report.failures if result.exchanges)
+    return list(dict.fromkeys(each.case.id for each in failing if each.exchanges[-1].outage))
 
 
 def _change_gate(report: Report, change: BaselineChange, alpha: float | None) -> Gate:

@@ -12,6 +12,7 @@ from enum import Enum
 from pydantic_core import to_jsonable_python
 
 from prompttest.errors import plural
+from prompttest.evaluation.sdk_outputs import said_in
 from prompttest.values import Message, Reply, ToolCall
 
 
@@ -27,9 +28,10 @@ def text_of(output: object) -> str:
 
 
 def unwrapped(output: object) -> object:
-    """The text of one of our replies or messages. Anything else is left as it is."""
-    if output is None or isinstance(output, str | int | float | list | dict):
+    """The text of a reply or a message, ours or an SDK's. Anything else is left as it is."""
+    if output is None or isinstance(output, str | int | float | dict):
         return output
+    output = said_in(output)
     if isinstance(output, Reply):
         return output.content
     return output.text if isinstance(output, Message) else output
@@ -54,6 +56,8 @@ def _plain(value: object) -> object:
     if type(value) is int:
         # Python refuses to write a huge number in decimal.
         return value if value.bit_length() < 10_000 else hex(value)
+    if (said := said_in(value)) is not value:
+        return _plain(said)
     if isinstance(value, Mapping):
         return {text_of(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -12,6 +12,7 @@ from prompttest.errors import UsageError, brief, did_you_mean
 from prompttest.evaluation.outputs import text_of
 from prompttest.files.documents import read_document
 from prompttest.files.names import match_names
+from prompttest.files.spelling import Spelled
 from prompttest.files.text import read_text
 
 if TYPE_CHECKING:
@@ -33,9 +34,23 @@ def filled(value: Any, variables: Mapping[str, Any]) -> Any:
 
     try:
         template, fields = _template(value)
-        return render_limited(template, match_names(variables, fields))
+        return render_limited(template, match_names(_as_typed(variables), fields))
     except Exception as error:  # A template's expressions can raise anything.
         raise UsageError(f"{brief(value)} cannot be filled in: {str(error).rstrip('.')}.") from None
+
+
+class _Word(Spelled):
+    """YAML's `FALSE`: printed as the task gets it, and still false in a condition."""
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+
+def _as_typed(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _Word.of(value, value.value) if isinstance(value, Spelled) else value
+        for name, value in variables.items()
+    }
 
 
 @lru_cache(maxsize=256)

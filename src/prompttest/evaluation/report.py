@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from prompttest.errors import UsageError, brief
 from prompttest.evaluation import journal
@@ -50,6 +50,11 @@ class Report:
 
         self.key = os.urandom(8).hex()
         """Tells this report from others, also across processes."""
+
+    def __bool__(self) -> NoReturn:
+        """`assert evaluate(...)` would otherwise pass at any rate."""
+        __tracebackhide__ = True
+        raise UsageError("A report is neither true nor false. Call its .assert_passes().")
 
     @cached_property
     def cases(self) -> dict[str, CaseResults]:

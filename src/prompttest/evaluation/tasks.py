@@ -73,7 +73,7 @@ class Task:
     def fitted(self, case: Case) -> tuple[Case, UsageError | None]:
         """The case in the task's own types, or else why its inputs cannot be converted."""
         inputs = {}
-        spellings = match_names(case.spellings, self.parameters) if case.spellings else {}
+        spellings = match_names(case._spellings, self.parameters) if case._spellings else {}
         for name, value in self.named_inputs(case).items():
             try:
                 coerce = self._coercers.get(name)
@@ -82,7 +82,7 @@ class Task:
                 if value != "" or name in self.required:
                     return case, UsageError(f"the input {name!r} does not fit its type: {error}")
         try:
-            expected = self._output(case.expected, spellings.get(EXPECTED))
+            expected = self._output.whole(case.expected, spellings.get(EXPECTED))
         except UsageError:
             # A check may read it as something other than an output, such as one of its fields.
             expected = case.expected

@@ -17,6 +17,8 @@ SHEETS = (".csv", ".tsv")
 _YAML = (".yaml", ".yml")
 _SUFFIXES = (*SHEETS, ".json", ".jsonl", ".ndjson", *_YAML)
 _LIST_KEYS = ("tests", "cases", "testData", "examples", "rows", "data")
+_OTHER_TOOLS_LISTS = ("messages", "prompts", "providers", "targets", "evaluators", "scenarios")
+_LABELS = {"id", "name", "description"}
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,24 @@ def _listing_in(document: Any, text: str, path: StrPath) -> Listing:
     [key], lines = found, lines_in(text)
     items, line = document.pop(key), lines.get(key, 1)
     records = _placed(items, text, key, line=line) if isinstance(items, list) else [(line, items)]
+    if others := _other_lists(document, [value for _, value in records]):
+        problem = (
+            f"has rows under {others[0]!r} too, but only those under {key!r} would be read. "
+            "Join the lists, or give each a file."
+        )
+        raise FileError(path, problem, lines.get(others[0]))
     return Listing(records, document, lines)
+
+
+def _other_lists(beside: dict[str, Any], rows: list[Any]) -> list[str]:
+    """The keys whose lists look like more of these rows."""
+    columns = {name for row in rows if isinstance(row, dict) for name in row} - _LABELS
+    return [
+        key
+        for key, items in beside.items()
+        if isinstance(items, list) and key not in _OTHER_TOOLS_LISTS
+        if any(isinstance(item, dict) and columns.intersection(item) for item in items)
+    ]
 
 
 def _placed(items: list[Any], text: str, *keys: str, line: int) -> list[Record]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ StrPath = str | os.PathLike[str]
 MAX_FILE_BYTES = 256 * 2**20
 MAX_DEPTH = 100
 TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels."
+CONFLICT_MARKER = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
 NOT_UTF8 = "is not UTF-8 text. Save it again as UTF-8 (in Excel: 'CSV UTF-8')."
 
 

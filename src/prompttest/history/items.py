@@ -32,6 +32,15 @@ _PAIR_ROLES: dict[str, tuple[type[Message], str]] = {
 }
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _PADDING = ("annotations", "tool_calls", "prefix", "index")
+_LIBRARIES = (
+    "anthropic.",
+    "google.",
+    "langchain_core.",
+    "litellm.",
+    "mistralai.",
+    "openai.",
+    "pydantic_ai.",
+)
 _TAKEN = (
     "A message is one of ours, a provider's dict or SDK object, a LangChain message or a "
     "(role, text) pair."
@@ -59,6 +68,11 @@ def items_of(x: Any) -> list[Any]:
 def are_ours(items: list[Any]) -> bool:
     """Whether the items need no reading."""
     return all(issubclass(kind, Message) for kind in set(map(type, items)))
+
+
+def is_from_library(item: object) -> bool:
+    """Whether an object is an SDK's or a framework's, and not the application's own data."""
+    return type(item).__module__.startswith(_LIBRARIES)
 
 
 def is_pair(item: object) -> bool:

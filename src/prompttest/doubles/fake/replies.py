@@ -11,6 +11,7 @@ from inspect import iscoroutinefunction
 from prompttest.doubles.fake.schemas import schema_error
 from prompttest.errors import UsageError, brief, did_you_mean, listed
 from prompttest.history.coercion import as_messages
+from prompttest.history.items import is_from_library
 from prompttest.values import (
     AIMessage,
     Json,
@@ -30,7 +31,6 @@ from prompttest.values.json import to_input
 _ANSWER_TOOL = re.compile(r"final_(result|answer)|return_|json_tool_call|structured_?output", re.I)
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 _CHARACTERS_PER_TOKEN = 4
-_LIBRARIES = ("anthropic.", "google.", "langchain_core.", "litellm.", "mistralai.", "openai.")
 
 
 def scriptable(said: object) -> object:
@@ -56,7 +56,7 @@ def name_of(tool: object) -> object:
 def _as_ours(said: object) -> object:
     """A library's message is a pydantic model too, but is not meant as structured output."""
     is_message = hasattr(said, "role") or hasattr(said, "additional_kwargs")
-    if is_message and type(said).__module__.startswith(_LIBRARIES):
+    if is_message and is_from_library(said):
         return as_messages([said])[0]
     return said
 

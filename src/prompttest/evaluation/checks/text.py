@@ -16,6 +16,7 @@ from prompttest.evaluation.arguments import require_count
 from prompttest.evaluation.cases import MISSING, Case
 from prompttest.evaluation.checks.check import Check, Verdict, named, value_or_expected
 from prompttest.evaluation.outputs import text_of, unwrapped
+from prompttest.evaluation.sdk_outputs import said_in
 
 _COLLECTIONS = (list, tuple, set, frozenset)
 
@@ -25,6 +26,8 @@ def equals(value: Any = MISSING, *, ignore_case: bool = False) -> Check:
 
     def test(output: Any, case: Case) -> Verdict:
         wanted = value_or_expected(value, case, "equals")
+        if type(output) is not type(wanted):
+            output = said_in(output)
         if isinstance(wanted, str):
             output = output.value if isinstance(output, Enum) else unwrapped(output)
         if ignore_case and isinstance(output, str) and isinstance(wanted, str):
@@ -41,6 +44,9 @@ def equals(value: Any = MISSING, *, ignore_case: bool = False) -> Check:
 
 def _difference(output: object, wanted: object) -> str:
     """The differences that are hard to see."""
+    if isinstance(wanted, dict) and (fields := getattr(type(output), "model_fields", None)):
+        for key in (key for key in wanted if key not in fields):
+            return f", whose {key!r} is no field of {type(output).__name__}"
     if not isinstance(output, str) or not isinstance(wanted, str):
         kinds = type(output).__name__, type(wanted).__name__
         return "" if kinds[0] == kinds[1] else " (got {}, not {})".format(*kinds)
@@ -78,6 +84,7 @@ def _containing(
     fold = str.casefold if ignore_case else str
 
     def test(output: Any, case: Case) -> Verdict:
+        output = unwrapped(output)
         found = {text: _holds(output, text, fold) for text in _sought(given, case, function)}
         passed = enough(found.values())
         listed = ", ".join([repr(text) for text in found if found[text] == passed])
@@ -103,7 +110,7 @@ def _holds(output: Any, text: str, fold: Callable[[str], str]) -> bool:
     if fold(text) in whole:
         return True
     # In the JSON of a structured output, quotes and line breaks are escaped.
-    is_structured = not isinstance(unwrapped(output), str)
+    is_structured = not isinstance(output, str)
     return is_structured and fold(json.dumps(text, ensure_ascii=False)[1:-1]) in whole
 
 
@@ -184,6 +191,7 @@ def length(
         raise UsageError(f"length() counts {', '.join(_PIECES)}, not {brief(unit)}.")
 
     def test(output: Any, _: Case) -> Verdict:
+        output = unwrapped(output)
         if unit == "characters" and isinstance(output, (*_COLLECTIONS, dict)):
             count, noun = len(output), "item"
         else:

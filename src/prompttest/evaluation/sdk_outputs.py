@@ -1,0 +1,68 @@
+"""What a model said, where a task returns it in an SDK's or a framework's object.
+
+As JSON, such an object is mostly metadata, on which a check of a refusal would pass.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import reduce
+from operator import add
+from typing import Any
+
+from prompttest.errors import PrompttestError
+from prompttest.history.coercion import as_messages
+from prompttest.history.items import is_from_library, plain_data
+from prompttest.history.langchain import is_langchain
+from prompttest.values import Message, Reply, dump_json
+from prompttest.wire.formats import parse_reply
+from prompttest.wire.traits import FORMATS
+
+
+def said_in(output: Any) -> object:
+    """Our message or reply for a message, a response, a stream's chunks or content blocks.
+
+    For an agent's run, that is its own output. Anything else is left as it is.
+    """
+    is_list = type(output) is list
+    if not is_from_library(output[0] if is_list and output else output):
+        return output
+    if hasattr(output, "all_messages") and hasattr(output, "output"):
+        return output.output
+    with suppress(PrompttestError):
+        return (_in_pieces(output) if is_list else _in_one(output)) or output
+    return output
+
+
+def _in_one(output: Any) -> Message | Reply | None:
+    if is_langchain(output) or hasattr(output, "role"):
+        return _message(output)
+    return _reply(data) if isinstance(data := plain_data(output), dict) else None
+
+
+def _in_pieces(pieces: list[Any]) -> Message | Reply | None:
+    if is_langchain(pieces[0]):
+        is_stream = all(type(each).__name__ == "AIMessageChunk" for each in pieces)
+        return _message(reduce(add, pieces)) if is_stream else None
+    data = plain_data(pieces)
+    if not all(isinstance(each, dict) for each in data):
+        return None
+    if reply := _reply(dump_json(data)):
+        return reply
+    # Responses has its message among items; Anthropic has only blocks.
+    has_turns = any("role" in each for each in data)
+    first, *rest = as_messages(data if has_turns else [{"role": "assistant", "content": data}])
+    return first if not rest and (first.text or first.tool_calls) else None
+
+
+def _message(item: object) -> Message:
+    return as_messages([item])[-1]
+
+
+def _reply(body: Any) -> Reply | None:
+    for format in FORMATS:
+        with suppress(PrompttestError):
+            reply = parse_reply(body, format)
+            if reply.content or reply.tool_calls or reply.finish_reason:
+                return reply
+    return None
