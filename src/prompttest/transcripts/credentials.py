@@ -20,16 +20,17 @@ SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:(?:api|access|auth)?(?:key|token)s?|secret|passw(?:or)?d|credentials?|pat"
     r"|auth(?:orization|entication)?|sig(?:nature)?|cookie|organi[sz]ation_id)(?:_|$)"
-    r"|^(?:open_?ai|x_goog_user)_(?:org|project)|^appid$"
+    r"|pass(?:word|phrase)(?:_|$)|_(?:pass|pwd)$|^(?:open_?ai|x_goog_user)_(?:org|project)|^appid$"
 )
 _HARMLESS_NAME = re.compile(
-    r"(?:cache|gpg|idempotency|partition|project|public|routing|sort|websocket)_key|ratelimit"
-    r"|(?:continuation|next|page|pagination|sync)_token"
+    r"(?:cache|gpg|idempotency|partition|project|prompt|public|routing|sort|websocket)_key"
+    r"|(?:continuation|next|page|pagination|sync)_token|(?:^|_)(?:[be]os|pad|stop)_token|ratelimit"
     r"|_(?:count|dir|domain|endpoint|file|header|host|method|mode|model|name|path|provider|region"
     r"|scopes?|sock|type|ur[il]|user|username|version)$|^google_application_credentials$"
 )
 # What people type where a key is required but not checked: "ollama", "not-needed", "EMPTY".
 _WORDS = re.compile(r"[A-Z]?[a-z]+(?:[-_. ][A-Z]?[a-z]+)*|[A-Z_ -]+|[\d.]+")
+_FILE_PATH = re.compile(r"(?:[\w.-]*/)+[\w.-]+\.[a-z]{2,7}")
 _SCHEME = re.compile(r"^(?:bearer|basic|token|api-?key) +", re.IGNORECASE)
 _COOKIE_ATTRIBUTES = frozenset({"domain", "expires", "max-age", "path", "samesite"})
 
@@ -70,7 +71,7 @@ _HEADER_FIELDS = frozenset({"headers", "extra_headers"})
 # Conversations and schemas, in which a field's name is the application's and proves nothing.
 _CONTENT_FIELDS = in_any_format(lambda traits: (traits.messages_key, traits.content_key)) | (
     {"message", "output", "content_block", "choices", "candidates", "delta", "item"}
-    | {"args", "arguments", "variables"}
+    | {"args", "arguments", "variables", "documents", "chat_template_kwargs"}
     | {"properties", "$defs", "default", "const", "enum", "example", "examples", "input_examples"}
     | {"definitions", "discriminator"}
 )
@@ -102,7 +103,7 @@ def is_secret_parameter(name: str, value: str) -> bool:
 
 def could_be_secret(value: str) -> bool:
     """Whether a value is too unusual to turn up in a prompt by chance."""
-    if len(value) < SHORTEST_SECRET or value == REDACTED:
+    if len(value) < SHORTEST_SECRET or value == REDACTED or _FILE_PATH.fullmatch(value):
         return False
     longest_ordinary = 10 if "-" in value or "_" in value else 23 if value.isalpha() else 15
     return len(value) > longest_ordinary or not _WORDS.fullmatch(value)
