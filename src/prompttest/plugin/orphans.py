@@ -46,6 +46,11 @@ def cassette_dir(config: pytest.Config) -> Path | None:
     return configured_folder(config, "prompttest_cassette_dir")
 
 
+def items_left_out(session: pytest.Session) -> set[pytest.Item]:
+    """The tests that were collected, and then dropped by a filter or a hook."""
+    return set(_seen_by(session.config).items).difference(session.items)
+
+
 def collection_of(session: pytest.Session) -> Collection:
     """What this process has collected."""
     from prompttest.collection import Collection

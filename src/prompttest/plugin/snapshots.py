@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from prompttest.plugin.orphans import items_left_out
 from prompttest.plugin.state import doubles_of, marker_options
 
 if TYPE_CHECKING:
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
 _SNAPSHOT = pytest.StashKey["PromptSnapshot"]()
 _FAILED = pytest.StashKey[bool]()
 _FINISHED = pytest.StashKey[bool]()
-_DESELECTED = pytest.StashKey[list[pytest.Item]]()
+_WORKER_CRASHED = pytest.StashKey[bool]()
 _IN_USE = pytest.StashKey[bool]()
+_WORKER_OUTPUT = "prompttest_snapshots"
 
 
 @pytest.fixture
@@ -84,17 +86,27 @@ def pytest_make_collect_report(
     return report
 
 
-def pytest_deselected(items: Sequence[pytest.Item]) -> None:
-    # syrupy matches `-k` against snapshots' names, which lack markers and have our suffix.
-    for item in items:
-        if item.config.option.keyword:
-            item.config.stash.setdefault(_DESELECTED, []).append(item)
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any, error: object) -> None:
+    if error:
+        node.config.stash[_WORKER_CRASHED] = True
+    elif getattr(node, "workeroutput", {}).get(_WORKER_OUTPUT):
+        node.config.stash[_IN_USE] = True
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
     config = session.config
-    _spare(config, config.stash.get(_DESELECTED, []))
+    if left_out := list(filter(_asks_for_snapshot, items_left_out(session))):
+        from prompttest.snapshots.session import spare_deselected
+
+        spare_deselected(config, left_out)
+    if hasattr(config, "workeroutput"):
+        config.workeroutput[_WORKER_OUTPUT] = any(map(_asks_for_snapshot, session.items))
+    elif _WORKER_CRASHED in config.stash and _IN_USE in config.stash:
+        from prompttest.snapshots.session import spare_all
+
+        spare_all(config)
     stopped = session.shouldfail or session.shouldstop or exitstatus > pytest.ExitCode.TESTS_FAILED
     # What one xdist worker did not run, another did.
     if stopped or not hasattr(config, "workerinput"):

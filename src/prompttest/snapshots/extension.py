@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
@@ -13,15 +14,19 @@ from syrupy.location import PyTestLocation
 from syrupy.types import SnapshotIndex
 
 from prompttest.errors import PrompttestError, UsageError, brief
+from prompttest.files.text import CONFLICT_MARKER, read_text
 from prompttest.snapshots.session import syrupy_session
 from prompttest.snapshots.storage import TranscriptExtension
-from prompttest.transcripts.diff import diff_transcripts
+from prompttest.transcripts.diff import diff_transcripts, is_reordered
 from prompttest.transcripts.masking import Masks, Redactor, mask_advice, masks_in
 from prompttest.transcripts.visible import visible
 from prompttest.transcripts.writer import redacted_transcript
 
 _PREVIEW_LINES = 5
 _PREVIEW_WIDTH = 66
+_ORDER_ADVICE = [
+    "Only the order differs. For concurrent calls, compare sorted(requests, key=transcript)."
+]
 
 
 class PromptSnapshot:
@@ -74,6 +79,13 @@ class PromptSnapshot:
             return []
         new = str(result.asserted_data)
         called = f"snapshot {self._name!r}" if self._name else "snapshot"
+        if found := CONFLICT_MARKER.search(stored := _stored_text(result)):
+            line = stored.count("\n", 0, found.start()) + 1
+            return [
+                "the snapshot file has merge-conflict markers",
+                f"  {visible(result.snapshot_location)}:{line}",
+                "Keep one side, or write it anew with pytest --snapshot-update.",
+            ]
         if result.recalled_data is None:
             lines = new.split("\n", _PREVIEW_LINES)
             return [
@@ -89,7 +101,8 @@ class PromptSnapshot:
                 "Restore the file, or write it anew with pytest --snapshot-update.",
             ]
         in_full = self._config.get_verbosity(pytest.Config.VERBOSITY_ASSERTIONS) >= 2
-        advice = mask_advice(old := str(result.recalled_data), new)
+        old = str(result.recalled_data)
+        advice = _ORDER_ADVICE if is_reordered(old, new) else mask_advice(old, new)
         return [
             *diff_transcripts(old, new, max_lines=None if in_full else 7 - len(advice)),
             *advice,
@@ -99,6 +112,10 @@ class PromptSnapshot:
     def store(self) -> None:
         """Write what this test's comparisons accepted. The plugin calls this if the test passed."""
         self._record.store()
+
+
+def _stored_text(result: AssertionResult) -> str:
+    return read_text(path) if os.path.isfile(path := result.snapshot_location) else ""
 
 
 class _Record:

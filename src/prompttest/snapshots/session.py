@@ -36,6 +36,24 @@ def spare_tests(config: pytest.Config, items: Iterable[pytest.Item]) -> None:
             session.ran_item(item.nodeid, "skipped")
 
 
+def spare_deselected(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Spare those tests, of the ones left out, whose snapshots syrupy would take for unused.
+
+    It never sees what a conftest's hook drops, and it matches `-k` against snapshots' names, which
+    lack markers and have our suffix.
+    """
+    if hasattr(config, "_syrupy"):
+        session = syrupy_session(config)
+        unseen = [item for item in items if item.nodeid not in session._collected_items]
+        session.collect_items(unseen)
+        spare_tests(config, items if config.option.keyword else unseen)
+
+
+def spare_all(config: pytest.Config) -> None:
+    """Have syrupy delete nothing. A crashed worker never told it which snapshots it had used."""
+    config.option.disable_unused_snapshots = True
+
+
 def spare_module(config: pytest.Config, module: Path) -> None:
     """Have syrupy take a module for one that was left out, if it has prompt snapshots."""
     if hasattr(config, "_syrupy") and TranscriptExtension.holds_transcripts_of(module):

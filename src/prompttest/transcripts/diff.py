@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -33,6 +33,11 @@ def diff_transcripts(old: str, new: str, *, max_lines: int | None = 7) -> list[s
         return []
     changes = list(_request_changes(read_requests(old), read_requests(new)))
     return display(changes or list(changes_within(old, new, "text")), max_lines)
+
+
+def is_reordered(old: str, new: str) -> bool:
+    """Whether two transcripts hold the same requests, in another order."""
+    return old != new and Counter(read_requests(old)) == Counter(read_requests(new))
 
 
 def _request_changes(old: list[RequestBlocks], new: list[RequestBlocks]) -> Iterator[Change]:
