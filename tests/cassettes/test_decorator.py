@@ -69,3 +69,16 @@ def test_what_would_run_outside_the_cassette_is_refused(path, target):
 def test_a_bare_decorator_is_pointed_to_the_fixture():
     with pytest.raises(UsageError, match=r"takes a file's path, .* the llm_cassette fixture"):
         use_cassette(generator)
+
+
+def test_a_second_call_cannot_drop_what_the_first_recorded(model, path):
+    def ask(text):
+        return model.ask(text)
+
+    recording = use_cassette(path, "missing")(ask)
+    recording("One")
+    with pytest.raises(UsageError, match=r"A second call would drop .* set allow_unused=True"):
+        recording("Two")
+    use_cassette(path, "missing", allow_unused=True)(ask)("Two")
+    replaying = use_cassette(path, allow_unused=True)(ask)
+    assert [replaying("One"), replaying("Two")] == ["re: One", "re: Two"]

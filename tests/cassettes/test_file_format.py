@@ -245,3 +245,9 @@ def test_a_reply_is_replayed_however_its_server_counts_tokens(model, path, count
     for record in ("missing", "none"):
         with use_cassette(path, record):
             assert model.post(chat("Hi")).json()["usage"] == usage
+
+
+def test_a_prompt_file_is_not_taken_for_a_cassette_cut_short(path):
+    path.write_text("- role: user\n  content: Hi\n", encoding="utf-8")
+    with pytest.raises(FileError, match="is not a cassette"), use_cassette(path):
+        pass

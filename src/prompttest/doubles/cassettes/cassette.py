@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -23,7 +23,7 @@ from prompttest.doubles.cassettes.responses import answer_of
 from prompttest.doubles.cassettes.storage import Owner, read_cassette, write_cassette
 from prompttest.doubles.double import Double
 from prompttest.doubles.http import Answer, Forward, Sent
-from prompttest.errors import FileError, UsageError, WireError, brief, did_you_mean
+from prompttest.errors import FileError, UsageError, brief, did_you_mean
 from prompttest.files.text import StrPath
 from prompttest.transcripts.masking import Masks, Redactor, masks_in
 from prompttest.transcripts.visible import visible
@@ -111,11 +111,7 @@ class Cassette(Double):
         is_live = self.recording and self._sent
         retried = self._recorder.failed_tries(record_errors=self.record_errors) if is_live else []
         left_out = set(map(id, retried))
-        requests = []
-        for sent in self._sent:
-            with suppress(WireError):
-                requests += [sent.request] if sent.is_chat and id(sent) not in left_out else []
-        return requests
+        return [sent.prompt for sent in self._sent if sent.prompt and id(sent) not in left_out]
 
     def complete(self, messages: str | MessagesLike, /, **options: Any) -> Reply:
         """The configured model's reply, through this cassette."""
@@ -143,7 +139,19 @@ class Cassette(Double):
 
     def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
         """The function, sync or async, with each call of it inside this cassette."""
-        return within(self, function)
+        calls = count()
+
+        def block() -> Cassette:
+            __tracebackhide__ = True
+            if next(calls) and self.recording and not self.allow_unused:
+                raise UsageError(
+                    "A second call would drop what the first has recorded in "
+                    f"{self._advice().name}. For a parametrized test, use the llm_cassette "
+                    "fixture. To share this file, set allow_unused=True."
+                )
+            return self
+
+        return within(block, function)
 
     def claims(self, method: str, host: str, path: str) -> bool:
         # An imported cassette may hold calls to any host, whatever the settings say.

@@ -14,7 +14,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def within(cassette: AbstractContextManager[Any], function: Callable[P, T]) -> Callable[P, T]:
+def within(
+    block: Callable[[], AbstractContextManager[Any]], function: Callable[P, T]
+) -> Callable[P, T]:
     """`ContextDecorator` will not do: it leaves the block before a coroutine has begun."""
     is_generator = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
     if is_generator or not inspect.isfunction(function):
@@ -26,12 +28,12 @@ def within(cassette: AbstractContextManager[Any], function: Callable[P, T]) -> C
 
     def call(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        with cassette:
+        with block():
             return function(*args, **kwargs)
 
     async def acall(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        with cassette:
+        with block():
             return await function(*args, **kwargs)
 
     wrapper = acall if inspect.iscoroutinefunction(function) else call

@@ -45,7 +45,7 @@ def settle(
     lines.append(
         f"prompttest: deleted {counted}:"
         if deleting
-        else f"prompttest: {counted}, to delete with --prompttest-prune:"
+        else f"prompttest: {counted}, to rename after a test or to delete with --prompttest-prune:"
     )
     shown = orphans if verbose or deleting else orphans[:_SHOWN]
     for file in shown:

@@ -15,7 +15,7 @@ from prompttest.doubles.cassettes.likeness import factor_replies
 from prompttest.doubles.cassettes.packing import Packer, is_system, unpack
 from prompttest.doubles.cassettes.recording import Flaw, Form, Recording, Response, Route
 from prompttest.errors import FileError, brief, cause_of
-from prompttest.files.text import StrPath, read_text, write_text
+from prompttest.files.text import CONFLICT_MARKER, StrPath, read_text, write_text
 from prompttest.transcripts.canonical import canonical_text
 from prompttest.values import Json, JsonObject
 from prompttest.wire.traits import FORMATS
@@ -26,7 +26,6 @@ Owner = Literal["llm_cassette", "use_cassette", "import"]
 
 _VERSION_KEY = "prompttest_cassette"
 _VERSION = re.compile(rf'"{_VERSION_KEY}":\s*(\d{{1,9}})')
-_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
 _FORMS: tuple[Form, ...] = get_args(Form)
 _FLAWS = (None, *get_args(Flaw))
 _FIELDS: dict[str, type | tuple[type, ...]] = {
@@ -150,7 +149,7 @@ def _recording(call: JsonObject) -> Recording:
 
 
 def _diagnosis(text: str, error: Exception) -> tuple[str, int | None]:
-    if found := _CONFLICT.search(text):
+    if found := CONFLICT_MARKER.search(text):
         line = text.count("\n", 0, found.start()) + 1
         return "has merge-conflict markers. Keep one side of the conflict", line
     if (found := _VERSION.search(text)) and int(found[1]) > VERSION:
@@ -158,6 +157,8 @@ def _diagnosis(text: str, error: Exception) -> tuple[str, int | None]:
         return f"{versions}. Upgrade pytest-prompttest", None
     if not found and "interactions" in text:
         return "is another recorder's cassette. Convert it with `prompttest import`", None
+    if not found and text.strip() and not text.lstrip().startswith("{"):
+        return "is not a cassette. For a prompt file, use `prompttest render`", None
     if not isinstance(error, json.JSONDecodeError):
         return f"is not a valid cassette: {_cause(error)}. {_RESTORE}", None
     if error.pos >= len(text.rstrip()) or not text.rstrip().endswith("\n}"):

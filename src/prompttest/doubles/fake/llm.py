@@ -128,6 +128,8 @@ class FakeLLM(Double, BaseClient):
     def answer(self, sent: Sent) -> Answer:
         self._sent.append(sent)
         if routed := self._route_for(sent.path):
+            if sent.prompt:
+                self._log(sent.prompt)
             return routed
         try:
             if not sent.is_chat:
@@ -150,7 +152,7 @@ class FakeLLM(Double, BaseClient):
     def hint_on(self, failure: str) -> str | None:
         # Any other exception tells its own story.
         is_unexplained = failure.startswith(("assert", "AssertionError", "Failed"))
-        is_idle = is_unexplained and self._script.unused() and not self.requests
+        is_idle = is_unexplained and self._script.unused() and not (self.requests or self.problems)
         return super().hint_on(failure) or (problems.NOT_REACHED if is_idle else None)
 
     def finish(self, *, passed: bool) -> None:
