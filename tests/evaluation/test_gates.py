@@ -156,7 +156,7 @@ def test_a_baseline_has_one_short_line_for_each_case(tmp_path):
     labelling(answers).assert_no_regressions(Baseline(tmp_path / "b.json", accept=True))
     text = (tmp_path / "b.json").read_text("utf-8")
     assert len(text) < 1_000
-    assert [line[:8] for line in text.splitlines()[3:5]] == ['    "a":', '    "b":']
+    assert [line[:8] for line in text.splitlines()[4:6]] == ['    "a":', '    "b":']
     assert json.loads(text)["cases"]["b"]["output"] == answers["b"]
 
 
@@ -178,3 +178,72 @@ def test_ids_that_differ_only_in_a_key_stay_apart(monkeypatch):
         monkeypatch.setenv(name, key)
     report = labelling(dict(zip(keys.values(), ["billing", "x"], strict=True)), repeat=2)
     assert report.pass_rates() == {"<redacted>": 1, "<redacted> 2": 0}
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [({"per_case": 90}, "per_case is a share"), ({"max_errors": -1}, "max_errors is a whole")],
+)
+def test_the_other_bounds_are_checked_too(options, problem):
+    with pytest.raises(UsageError, match=problem):
+        labelling(GOOD).assert_passes(**options)
+
+
+def test_a_path_is_taken_for_neither_a_baseline_nor_a_report():
+    report = labelling(GOOD)
+    with pytest.raises(UsageError, match=r"or a Baseline\(path\), not 'b.json'"):
+        report.assert_no_regressions("b.json")
+    with pytest.raises(UsageError, match=r"takes reports or baselines, not 'b\.json'"):
+        compare("b.json", report)
+
+
+def test_too_many_errors_are_not_excused_and_each_case_is_shown_once():
+    text = failure_of(labelling(GOOD | {"j": None}, repeat=2).assert_passes)
+    assert text.startswith(
+        "classify: 2 samples ended in an error; the pass rate is 90%, below 100%"
+    )
+    assert text.count("error: j") == 1
+
+
+def test_a_rate_that_is_missed_shows_regressions_before_known_failures(baseline):
+    report = labelling({"j": "other"} | GOOD | {"i": "x"})
+    failure_of(report.assert_no_regressions, baseline)
+    text = failure_of(report.assert_passes)
+    assert text.index("regressed: i") < text.index("failed: j")
+
+
+@pytest.mark.parametrize("accept", [False, True])
+def test_only_a_run_that_was_to_be_accepted_is_told_that_it_was_not(baseline, accept):
+    gate = labelling(GOOD | {"j": None}).assert_no_regressions
+    assert ("is not accepted" in failure_of(gate, Baseline("b.json", accept=accept))) is accept
+
+
+def test_as_many_fixes_as_regressions_pass_at_any_alpha(baseline):
+    report = labelling(GOOD | {"a": "x", "j": "billing"})
+    report.assert_no_regressions(baseline, alpha=1)
+    assert report.gates[0].message == "not significantly worse (p = 1, alpha 1)"
+
+
+@pytest.mark.parametrize(
+    ("answer", "warning"),
+    [("other", ""), ("billing", ", but the fixes are unguarded until they are accepted")],
+)
+def test_a_gate_that_passes_says_what_was_met(baseline, answer, warning):
+    report = labelling(GOOD | {"j": answer})
+    report.assert_passes(min_rate=0.8)
+    report.assert_no_regressions(baseline)
+    messages = [gate.message for gate in report.gates]
+    assert messages == ["at least 80% overall", f"no regressions{warning}"]
+
+
+@pytest.mark.parametrize(
+    ("answers", "summary"),
+    [
+        ({"a": "billing", "b": "x"}, "0 regressed, 0 fixed"),
+        ({"a": "x", "b": "x"}, "1 regressed, 0 fixed (p = 1)"),
+        ({"a": "billing", "b": "billing"}, "0 regressed, 1 fixed (p = 1)"),
+        ({"a": "billing", "c": "x", "d": "x"}, "0 regressed, 0 fixed, 1 vanished, 2 new"),
+    ],
+)
+def test_a_comparison_prints_its_counts_and_a_p_value_if_any_case_flipped(answers, summary):
+    assert str(compare(labelling({"a": "billing", "b": "x"}), labelling(answers))) == summary
