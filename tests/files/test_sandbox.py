@@ -62,6 +62,7 @@ def render(source, **options):
         "{% filter upper %}a{{ 'b' | replace('b', 'c') | center(5) }}{% endfilter %}",
         "{{ messages | selectattr('role', 'in', ('user',)) | list | length }}{{ '=' * n }}",
         "{{ range(n) | string }}{{ n | replace(3, 4) }}{{ nothing | join(',') }}",
+        "{{ messages | tojson }}{{ ['a', 'b'] | join }}{{ 'a' | indent }}{{ n | format }}",
         "{{ nothing | default('d') }}{{ 1.26 | round(1) }}{{ range(n) | batch(2, 0) | list }}",
     ],
 )
