@@ -50,8 +50,12 @@ def spare_deselected(config: pytest.Config, items: list[pytest.Item]) -> None:
 
 
 def spare_all(config: pytest.Config) -> None:
-    """Have syrupy delete nothing. A crashed worker never told it which snapshots it had used."""
-    config.option.disable_unused_snapshots = True
+    """Have syrupy delete nothing: a crashed worker never told it which snapshots it had used.
+
+    syrupy does look for a missing report, but the worker's replacement makes up the number.
+    """
+    if hasattr(config, "_syrupy"):
+        config.option.numprocesses = len(syrupy_session(config)._worker_reports) + 1
 
 
 def spare_module(config: pytest.Config, module: Path) -> None:

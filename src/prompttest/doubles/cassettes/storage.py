@@ -158,7 +158,7 @@ def _diagnosis(text: str, error: Exception) -> tuple[str, int | None]:
     if not found and "interactions" in text:
         return "is another recorder's cassette. Convert it with `prompttest import`", None
     if not found and text.strip() and not text.lstrip().startswith("{"):
-        return "is not a cassette. For a prompt file, use `prompttest render`", None
+        return "is not a cassette (`prompttest render` prints a prompt file). Check the path", None
     if not isinstance(error, json.JSONDecodeError):
         return f"is not a valid cassette: {_cause(error)}. {_RESTORE}", None
     if error.pos >= len(text.rstrip()) or not text.rstrip().endswith("\n}"):
