@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -23,6 +23,8 @@ MAX_NUMBER_BITS = 10_000
 _ITEM = 16
 _WIDTH = re.compile(r"%(?:\([^)]*\))?[-#0 +]*([\d*]*)\.?([\d*]*)|\{[^{}:]*:([^}]*)\}")
 _PADDING = {"center", "ljust", "rjust", "zfill", "to_bytes"}
+# These may put an argument in at every character.
+_INSERTING = {"translate", "wordwrap", "urlize"}
 _SIZED_BY_ARGUMENT = {*_PADDING, "batch", "slice", "round", "indent", "tojson", "expandtabs"}
 
 
@@ -112,8 +114,8 @@ def operator_size(operator: str, left: Any, right: Any) -> int:
     if operator == "*":
         times, repeated = (left, right) if isinstance(left, int) else (right, left)
         return max(times, 0) * printed_size(repeated) if isinstance(times, int) else 0
-    if operator == "%" and isinstance(left, str):
-        return formatted_size(left, right if isinstance(right, tuple) else [right])
+    if operator == "%" and isinstance(left, str | bytes):
+        return formatted_size(str(left), right if isinstance(right, tuple) else [right])
     return printed_size(left) + printed_size(right)
 
 
@@ -137,13 +139,17 @@ def call_size(name: str, subject: Any, args: Sequence[Any], kwargs: Mapping[str,
     if name in _SIZED_BY_ARGUMENT:
         width = max(each if isinstance(each, int) else printed_size(each) for each in given)
         return width * _repeats(name, subject)
-    if name == "replace" and isinstance(subject, str) and len(given) > 1:
-        return len(subject) + subject.count(str(given[0])) * len(str(given[1]))
-    if name == "join" and isinstance(subject, list | str):
+    if name == "replace" and len(given) > 1:
+        # The filter prints whatever it is given; bytes have a method of their own.
+        is_binary = isinstance(subject, bytes) and isinstance(given[0], bytes)
+        text, old = (subject, given[0]) if is_binary else (str(subject), str(given[0]))
+        return len(text) + int(text.count(old)) * len(str(given[1]))
+    if name == "join" and isinstance(subject, Sized):
         return printed_size(subject) + len(subject) * printed_size(given[0])
-    if name == "format" and isinstance(subject, str):
-        return formatted_size(subject, given)
-    return 0
+    if name in _INSERTING:
+        inserted = [*given[0].values()] if isinstance(given[0], dict) else given
+        return printed_size(subject) * max(map(printed_size, inserted), default=0)
+    return formatted_size(str(subject), given) if name == "format" else 0
 
 
 def _repeats(name: str, subject: Any) -> int:
