@@ -38,3 +38,12 @@ def test_a_request_whose_schema_contains_itself_is_judged_all_the_same():
     schema = closed(next=None, other=OPEN)
     schema["properties"]["next"] = schema
     assert violations(parse_request(body_with(schema), "openai-chat"), "openai-chat")
+
+
+def test_recursion_is_found_through_a_reference_that_is_one_object_in_two_places():
+    node = {"$ref": "#/$defs/Node"}
+    schema = closed(root=node) | {"$defs": {"Node": closed(next=node)}}
+    tool = {"name": "f", "strict": True, "input_schema": schema}
+    body = {"model": "claude-sonnet-4-5", "max_tokens": 9, "messages": [USER], "tools": [tool]}
+    [found] = violations(parse_request(body, "anthropic"), "anthropic")
+    assert "recurs" in found.cause

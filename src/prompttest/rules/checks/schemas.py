@@ -19,19 +19,20 @@ _NESTED = frozenset(
 
 def subschemas(root: Json) -> Iterator[tuple[str, JsonObject]]:
     """Each schema within `root`, after its JSON pointer. A property's name is never a keyword."""
-    pending, seen = [("#", root)], set()
-    for pointer, schema in pending:
-        if not isinstance(schema, dict) or id(schema) in seen:
+    pending: list[tuple[str, Json, tuple[int, ...]]] = [("#", root, ())]
+    for pointer, schema, outer in pending:
+        # A request that was built in Python may contain itself.
+        if not isinstance(schema, dict) or id(schema) in outer:
             continue
-        seen.add(id(schema))
         yield pointer, schema
+        outer = (*outer, id(schema))
         for key, value in schema.items():
             if key in _BY_NAME and isinstance(value, dict):
-                pending += [(f"{pointer}/{key}/{name}", each) for name, each in value.items()]
+                pending += [(f"{pointer}/{key}/{k}", each, outer) for k, each in value.items()]
             elif key in _NESTED and isinstance(value, list):
-                pending += [(f"{pointer}/{key}/{nth}", each) for nth, each in enumerate(value)]
+                pending += [(f"{pointer}/{key}/{n}", each, outer) for n, each in enumerate(value)]
             elif key in _NESTED:
-                pending.append((f"{pointer}/{key}", value))
+                pending.append((f"{pointer}/{key}", value, outer))
 
 
 def strict_schemas(outline: Outline) -> list[tuple[str, Json]]:
