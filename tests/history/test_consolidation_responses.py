@@ -31,3 +31,9 @@ def test_a_run_goes_on_from_a_message_that_follows_reasoning():
 def test_an_item_is_not_merged_with_a_message_of_another_kind_but_later_runs_are(apart):
     run = [said("c", "user"), said("d", "user")]
     assert consolidate([*apart, *run]) == [*apart, said("c\nd", "user")]
+
+
+@pytest.mark.parametrize("between", [REASONING, CALL], ids=["reasoning", "call"])
+def test_no_text_moves_across_an_item_in_a_mixed_list(between):
+    items = [said("a"), between, AIMessage("b")]
+    assert consolidate(items) == items

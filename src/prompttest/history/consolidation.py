@@ -86,15 +86,16 @@ def _item_runs(reading: Reading) -> list[list[int]]:
     """The runs, as indexes into a list whose items may hold several messages, or part of one."""
     runs: list[list[int]] = []
     for repeat in _repeats([message.role for message in reading.messages]):
-        start, later = reading.origins[repeat - 1 : repeat + 1]
-        earlier = [index for index in range(start, later) if _is_turn(reading.items[index])]
-        # In the Responses format a message that opens with reasoning must follow it directly.
-        if not earlier or not _is_turn(reading.items[later]):
+        later = reading.origins[repeat]
+        earlier = later - 1
+        # In the Responses format, text must not move across a call, nor away from its reasoning.
+        is_one_item = reading.origins[repeat - 1] == later
+        if is_one_item or not all(map(_is_turn, reading.items[earlier : later + 1])):
             continue
-        if runs and runs[-1][-1] == earlier[-1]:
+        if runs and runs[-1][-1] == earlier:
             runs[-1].append(later)
         else:
-            runs.append([earlier[-1], later])
+            runs.append([earlier, later])
     return runs
 
 
