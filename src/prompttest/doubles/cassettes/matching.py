@@ -104,7 +104,7 @@ def _fits(text: str, pieces: list[str]) -> bool:
     at = len(pieces[0])
     for nth, piece in enumerate(pieces[1:], 2):
         end = len(text) - len(piece) if nth == len(pieces) else text.find(piece, at + 1)
-        if end <= at or not _CREDENTIAL.fullmatch(text, at, end):
+        if not _CREDENTIAL.fullmatch(text, at, end):
             return False
         at = end + len(piece)
     return True
