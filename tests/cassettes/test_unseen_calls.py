@@ -9,30 +9,20 @@ BEFORE_THE_DOUBLE = """
 import pytest
 from app import ask
 
-@pytest.fixture(scope="module")
-def wider():
-    return ask("Wider")
-
-@pytest.fixture(autouse=True)
-def automatic():
-    ask("Automatic")
-
 @pytest.fixture
 def summary():
-    return ask("{}")
+    return ask("Summarise")
 
-def test_it(summary, wider, llm_cassette):
-    assert [each.messages[0].text for each in llm_cassette.requests] == ["Automatic", "Summarise"]
+def test_it(summary, llm_cassette):
+    pass
 """
 
 
-def test_a_fixture_listed_before_the_cassette_is_under_it(project, model):
-    project.makepyfile(test_it=BEFORE_THE_DOUBLE.format("Summarise"))
-    project.runpytest("--prompttest-record").assert_outcomes(passed=1)
-    project.runpytest().assert_outcomes(passed=1)
-    project.makepyfile(test_it=BEFORE_THE_DOUBLE.format("Translate it"))
-    project.runpytest().stdout.fnmatch_lines(['*"Summarise" -> "Translate it"*'])
-    assert [b"Wider" in each.body for each in model.received[3:]] == [True, True]
+def test_offline_tells_a_fixture_to_ask_for_the_double_itself(project, model):
+    project.makepyfile(test_it=BEFORE_THE_DOUBLE)
+    result = project.runpytest("-o", "prompttest_offline=true")
+    result.stdout.fnmatch_lines(["*If a fixture made the call, have that fixture ask for the*"])
+    assert not model.received
 
 
 BODIES = {

@@ -36,8 +36,9 @@ class OfflineGuard(Double):
             f"This test called a model ({sent.method} {sent.host}{sent.path}), but "
             "prompttest_offline is set and the test has no double.\n"
             "Ask for the fake_llm or llm_cassette fixture, or mark the test "
-            "@pytest.mark.prompttest(live=True) and run it with --prompttest-live. In a fixture "
-            "of wider scope, use `with FakeLLM()` or `with use_cassette(path)`.",
+            "@pytest.mark.prompttest(live=True) and run it with --prompttest-live. If a "
+            "fixture made the call, have that fixture ask for the double; one of wider scope "
+            "needs `with FakeLLM()` or `with use_cassette(path)`.",
         )
 
     def leftovers(self) -> list[str]:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 AnyDouble = TypeVar("AnyDouble", bound="Double")
 
-_DOUBLES = ("fake_llm", "llm_cassette")
 _ASKS_FOR_A_DOUBLE = rb"fake_llm|llm_cassette|FakeLLM|use_cassette"
 
 
@@ -82,19 +81,7 @@ def serve(request: pytest.FixtureRequest, double: AnyDouble) -> Iterator[AnyDoub
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = _unless_we_failed_it
-    _set_doubles_up_first(item)
     return (yield from _leading_with_problems(item))
-
-
-def _set_doubles_up_first(item: pytest.Item) -> None:
-    """A fixture that is listed before the double would otherwise call the real model."""
-    names: list[str] = getattr(item, "fixturenames", [])
-    if not any(map(names.__contains__, _DOUBLES)):
-        return
-    # pytest has no public way to a fixture's scope.
-    definitions = item._fixtureinfo.name2fixturedefs  # type: ignore[attr-defined]
-    wider = {name for name, each in definitions.items() if each[-1].scope != "function"}
-    names.sort(key=lambda name: (name not in wider, name not in _DOUBLES))
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)
