@@ -38,7 +38,7 @@ def test_a_key_of_expected_is_never_dropped(expected):
 
 
 def test_a_second_list_of_cases_is_not_passed_over(tmp_path):
-    text = "cases:\n- {q: a, expected: b}\nauthors:\n- {name: Ann}\n"
+    text = "cases:\n- {q: a, expected: b}\nlabels:\n- {expected: b}\n"
     assert len(load_cases(saved(tmp_path, "a.yaml", text))) == 1
     path = saved(tmp_path, "a.yaml", f"{text}edge_cases:\n- {{q: c}}\n")
     assert "has rows under 'edge_cases' too, but only those under 'cases'" in refusal(

@@ -1,13 +1,14 @@
 """Text checks read what the model said, whichever object the task returns it in."""
 
 import anthropic
+import boto3
 import openai
 import pytest
 from google import genai
 from langchain_core.documents import Document
 from langchain_core.language_models import FakeListChatModel
 
-from prompttest import Case, checks, evaluate
+from prompttest import AIMessage, Case, checks, evaluate
 
 SAID = "I cannot help."
 HI = [{"role": "user", "content": "Hi"}]
@@ -34,6 +35,13 @@ def gemini(method):
         return list(answer) if method.endswith("stream") else answer
 
 
+def bedrock(method):
+    keys = {"aws_access_key_id": "a", "aws_secret_access_key": "b"}
+    client = boto3.client("bedrock-runtime", "us-east-1", endpoint_url=URL, **keys)
+    turns = [{"role": "user", "content": [{"text": "Hi"}]}]
+    return getattr(client, method)(modelId="m", messages=turns)
+
+
 def agent():
     pydantic_ai = pytest.importorskip("pydantic_ai")
     from pydantic_ai.models.test import TestModel
@@ -53,6 +61,9 @@ TASKS = {
     "anthropic stream": lambda: claude(stream=True),
     "gemini response": lambda: gemini("generate_content"),
     "gemini stream": lambda: gemini("generate_content_stream"),
+    "bedrock response": lambda: bedrock("converse"),
+    "bedrock stream": lambda: bedrock("converse_stream")["stream"],
+    "bedrock streamed response": lambda: bedrock("converse_stream"),
     "langchain message": lambda: FakeListChatModel(responses=[SAID]).invoke("Hi"),
     "langchain stream": lambda: FakeListChatModel(responses=[SAID]).stream("Hi"),
     "pydantic-ai run": agent,
@@ -70,6 +81,18 @@ def test_checks_read_the_text_and_functions_get_the_object(name, fake_llm):
         lambda output: not isinstance(output, str),
     ]
     evaluate(TASKS[name], [Case({})], wanted).assert_passes()
+
+
+@pytest.mark.parametrize("name", ["chat message", "chat stream", "anthropic blocks"])
+def test_a_call_does_not_pass_for_silence(name, fake_llm):
+    fake_llm.check_script = False
+    fake_llm.call_tool("sql", {"query": "DROP TABLE users"})
+    assert evaluate(TASKS[name], [Case({})], checks.regex("DROP")).pass_rate == 1
+
+
+def test_a_refusal_is_text(fake_llm):
+    fake_llm.reply(AIMessage(None, refusal=SAID))
+    assert evaluate(chat, [Case({})], checks.equals(SAID)).pass_rate == 1
 
 
 def test_a_failure_shows_the_text(fake_llm):

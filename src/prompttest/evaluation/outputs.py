@@ -29,12 +29,16 @@ def text_of(output: object) -> str:
 
 def unwrapped(output: object) -> object:
     """The text of a reply or a message, ours or an SDK's. Anything else is left as it is."""
-    if output is None or isinstance(output, str | int | float | dict):
+    if output is None or isinstance(output, str | int | float):
         return output
-    output = said_in(output)
-    if isinstance(output, Reply):
-        return output.content
-    return output.text if isinstance(output, Message) else output
+    said = said_in(output)
+    message = said.message if isinstance(said, Reply) else said
+    if not isinstance(message, Message):
+        return said
+    text = message.text or message.properties.get("refusal") or ""
+    # An SDK's message that holds only calls must not pass for one that says nothing.
+    calls = [text_of(call) for call in message.tool_calls if said is not output]
+    return "\n".join(filter(None, [text, *calls]))
 
 
 def plain(value: object) -> object:

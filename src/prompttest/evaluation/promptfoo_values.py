@@ -34,23 +34,27 @@ def filled(value: Any, variables: Mapping[str, Any]) -> Any:
 
     try:
         template, fields = _template(value)
-        return render_limited(template, match_names(_as_typed(variables), fields))
+        named = match_names(variables, fields)
+        return render_limited(template, {name: _as_typed(each) for name, each in named.items()})
     except Exception as error:  # A template's expressions can raise anything.
         raise UsageError(f"{brief(value)} cannot be filled in: {str(error).rstrip('.')}.") from None
 
 
-class _Word(Spelled):
-    """YAML's `FALSE`: printed as the task gets it, and still false in a condition."""
+class _TypedNumber(float):
+    """YAML's `1.50` or `FALSE`: its value in an expression, but printed as the task gets it."""
 
-    def __bool__(self) -> bool:
-        return bool(self.value)
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
-def _as_typed(variables: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: _Word.of(value, value.value) if isinstance(value, Spelled) else value
-        for name, value in variables.items()
-    }
+def _as_typed(value: Any) -> Any:
+    if not isinstance(value, Spelled):
+        return value
+    number = _TypedNumber(value.value)
+    number.text = str(value)
+    return number
 
 
 @lru_cache(maxsize=256)

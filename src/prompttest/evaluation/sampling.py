@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 from prompttest.doubles.watching import watch_calls
 from prompttest.evaluation.cases import Case
@@ -77,7 +77,13 @@ async def _finished(output: Any) -> Any:
 
 def _drained(output: Any) -> Any:
     """A stream is read to its end, since its model call is made only then."""
-    if type(output) is str or not isinstance(output, Iterator):
+    if type(output) is str:
+        return output
+    # boto3's is a field of the response, and no iterator.
+    stream = output.get("stream") if type(output) is dict else output
+    if type(stream).__module__ == "botocore.eventstream":
+        output = iter(cast(Iterable[Any], stream))
+    if not isinstance(output, Iterator):
         return output
     pieces = list(output)
     return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces

@@ -15,7 +15,8 @@ from prompttest.history.coercion import as_messages
 from prompttest.history.items import is_from_library, plain_data
 from prompttest.history.langchain import is_langchain
 from prompttest.values import Message, Reply, dump_json
-from prompttest.wire.formats import parse_reply
+from prompttest.wire.events import Event
+from prompttest.wire.formats import codec_for, parse_reply
 from prompttest.wire.traits import FORMATS
 
 
@@ -25,6 +26,8 @@ def said_in(output: Any) -> object:
     For an agent's run, that is its own output. Anything else is left as it is.
     """
     is_list = type(output) is list
+    if reply := _from_boto(output):
+        return reply
     if not is_from_library(output[0] if is_list and output else output):
         return output
     if hasattr(output, "all_messages") and hasattr(output, "output"):
@@ -32,6 +35,18 @@ def said_in(output: Any) -> object:
     with suppress(PrompttestError):
         return (_in_pieces(output) if is_list else _in_one(output)) or output
     return output
+
+
+def _from_boto(output: Any) -> Reply | None:
+    """boto3 gives plain dicts: a response, or for a stream one for each event, under its name."""
+    match output:
+        case {"ResponseMetadata": _, "stopReason": _}:
+            return _reply(output)
+        case [{"messageStart": _}, *_]:
+            events = [Event(data, name) for each in output for name, data in each.items()]
+            with suppress(PrompttestError):
+                return _reply(codec_for("bedrock").join_events(events))
+    return None
 
 
 def _in_one(output: Any) -> Message | Reply | None:
@@ -52,7 +67,7 @@ def _in_pieces(pieces: list[Any]) -> Message | Reply | None:
     # Responses has its message among items; Anthropic has only blocks.
     has_turns = any("role" in each for each in data)
     first, *rest = as_messages(data if has_turns else [{"role": "assistant", "content": data}])
-    return first if not rest and (first.text or first.tool_calls) else None
+    return first if not rest and first.text else None
 
 
 def _message(item: object) -> Message:

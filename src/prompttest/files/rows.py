@@ -99,12 +99,13 @@ def _listing_in(document: Any, text: str, path: StrPath) -> Listing:
 
 def _other_lists(beside: dict[str, Any], rows: list[Any]) -> list[str]:
     """The keys whose lists look like more of these rows."""
-    columns = {name for row in rows if isinstance(row, dict) for name in row} - _LABELS
+    names = (name for row in rows if isinstance(row, dict) for name in row)
+    first_column = next((name for name in names if name not in _LABELS), None)
     return [
         key
         for key, items in beside.items()
         if isinstance(items, list) and key not in _OTHER_TOOLS_LISTS
-        if any(isinstance(item, dict) and columns.intersection(item) for item in items)
+        if any(isinstance(item, dict) and first_column in item for item in items)
     ]
 
 

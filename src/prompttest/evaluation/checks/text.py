@@ -45,7 +45,8 @@ def equals(value: Any = MISSING, *, ignore_case: bool = False) -> Check:
 def _difference(output: object, wanted: object) -> str:
     """The differences that are hard to see."""
     if isinstance(wanted, dict) and (fields := getattr(type(output), "model_fields", None)):
-        for key in (key for key in wanted if key not in fields):
+        names = {*fields, *(field.alias for field in fields.values())}
+        for key in (key for key in wanted if key not in names):
             return f", whose {key!r} is no field of {type(output).__name__}"
     if not isinstance(output, str) or not isinstance(wanted, str):
         kinds = type(output).__name__, type(wanted).__name__
