@@ -5,15 +5,15 @@ from prompttest import transcript
 
 @pytest.mark.parametrize("name", ["PGPASSWORD", "DB_PASS", "MYSQL_PWD", "GPG_PASSPHRASE", "S3_KEY"])
 def test_a_password_is_scrubbed_under_its_usual_names(monkeypatch, name):
-    monkeypatch.setenv(name, "Pp81mm/Zq77")
-    assert transcript("Try Pp81mm/Zq77 now") == "| Try <redacted> now"
+    monkeypatch.setenv(name, "Pp81mm/Zq77.pwd")
+    assert transcript("Try Pp81mm/Zq77.pwd now") == "| Try <redacted> now"
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
     [
         ("S3_KEY", "reports/q2.txt"),
-        ("PROMPT_KEY", "triage_v2_short"),
+        ("MODEL_FIRST_PASS", "gpt-4o-mini"),
         ("STOP_TOKEN", "<|endoftext|>"),
         ("OLDPWD", "/srv/app-2024"),
     ],

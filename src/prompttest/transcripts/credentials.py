@@ -20,17 +20,20 @@ SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:(?:api|access|auth)?(?:key|token)s?|secret|passw(?:or)?d|credentials?|pat"
     r"|auth(?:orization|entication)?|sig(?:nature)?|cookie|organi[sz]ation_id)(?:_|$)"
-    r"|pass(?:word|phrase)(?:_|$)|_(?:pass|pwd)$|^(?:open_?ai|x_goog_user)_(?:org|project)|^appid$"
+    r"|pass(?:word|phrase)(?:_|$)|_pwd$"
+    r"|(?:admin|database|db|ftp|mail|mongo|pg|postgres|proxy|redis|root|smtp|sql|ssh|user)_pass$"
+    r"|^(?:open_?ai|x_goog_user)_(?:org|project)|^appid$"
 )
 _HARMLESS_NAME = re.compile(
-    r"(?:cache|gpg|idempotency|partition|project|prompt|public|routing|sort|websocket)_key"
-    r"|(?:continuation|next|page|pagination|sync)_token|(?:^|_)(?:[be]os|pad|stop)_token|ratelimit"
+    r"(?:cache|gpg|idempotency|partition|project|public|routing|sort|websocket)_key|ratelimit"
+    r"|(?:continuation|next|page|pagination|sync)_token"
     r"|_(?:count|dir|domain|endpoint|file|header|host|method|mode|model|name|path|provider|region"
     r"|scopes?|sock|type|ur[il]|user|username|version)$|^google_application_credentials$"
 )
 # What people type where a key is required but not checked: "ollama", "not-needed", "EMPTY".
 _WORDS = re.compile(r"[A-Z]?[a-z]+(?:[-_. ][A-Z]?[a-z]+)*|[A-Z_ -]+|[\d.]+")
-_FILE_PATH = re.compile(r"(?:[\w.-]*/)+[\w.-]+\.[a-z]{2,7}")
+# What else is called a key or a token: a file in a bucket, and a tokeniser's marker.
+_NO_SECRET = re.compile(r"[\w./-]+\.(?:csv|docx|html|jsonl?|md|pdf|txt|ya?ml)|<[|/]?\w+\|?>")
 _SCHEME = re.compile(r"^(?:bearer|basic|token|api-?key) +", re.IGNORECASE)
 _COOKIE_ATTRIBUTES = frozenset({"domain", "expires", "max-age", "path", "samesite"})
 
@@ -103,7 +106,7 @@ def is_secret_parameter(name: str, value: str) -> bool:
 
 def could_be_secret(value: str) -> bool:
     """Whether a value is too unusual to turn up in a prompt by chance."""
-    if len(value) < SHORTEST_SECRET or value == REDACTED or _FILE_PATH.fullmatch(value):
+    if len(value) < SHORTEST_SECRET or value == REDACTED or _NO_SECRET.fullmatch(value):
         return False
     longest_ordinary = 10 if "-" in value or "_" in value else 23 if value.isalpha() else 15
     return len(value) > longest_ordinary or not _WORDS.fullmatch(value)
