@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from prompttest.errors import FileError, TemplateError, UsageError, brief
+from prompttest.errors import FileError, TemplateError, UsageError, brief, listed
 from prompttest.files.names import match_names
 from prompttest.files.spelling import as_cell, as_text
 from prompttest.files.text import StrPath
@@ -62,6 +62,8 @@ class FewShot:
         assistant = _usual(_ASSISTANT_COLUMNS, first) if assistant is None else assistant
         self._user = Side("user", user, HumanMessage, first)
         self._assistant = Side("assistant", assistant, AIMessage, first)
+        if spare := first.keys() - self._user.columns.keys() - self._assistant.columns.keys():
+            _refuse_lost_column(user, assistant, first, spare)
         self._expand((self._as_wanted(row) if is_file else row, where) for row, where in placed)
 
     def with_rows(self, rows: Iterable[Any]) -> Self:
@@ -95,6 +97,18 @@ class FewShot:
             self.examples.append(Example.of(asked, answered, where, row))
             turns += asked, answered
         self.messages = tuple(turns)
+
+
+def _refuse_lost_column(user: Turn, assistant: Turn, row: Row, spare: set[str]) -> None:
+    """Beside a column's name, a word that is none would be the text of every example."""
+    if isinstance(user, str) and isinstance(assistant, str):
+        for word, other in ((user, assistant), (assistant, user)):
+            is_name = word.isidentifier() and word.islower()
+            if is_name and other in row and word not in match_names(row, [word]):
+                raise TemplateError(
+                    f"FewShot's rows have no column {word!r}. Name one of {listed(sorted(spare))}; "
+                    "or, for the same word in every example, give it as a message."
+                )
 
 
 def _usual(columns: tuple[str, ...], row: Row) -> str:

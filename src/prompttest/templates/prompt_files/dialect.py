@@ -83,8 +83,15 @@ def printable(value: Any) -> Any:
     return value
 
 
+class _Undefined(StrictUndefined):
+    """Also an error within a list that is printed, where Jinja would write `[Undefined]`."""
+
+    __slots__ = ()
+    __repr__ = StrictUndefined._fail_with_undefined_error
+
+
 ENVIRONMENT = sandboxed_environment(
-    undefined=StrictUndefined, finalize=printable, keep_trailing_newline=True
+    undefined=_Undefined, finalize=printable, keep_trailing_newline=True
 )
 ENVIRONMENT.filters |= {
     "safe": lambda value: value,
