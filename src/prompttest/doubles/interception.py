@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from prompttest.doubles.dispatch import entered_here
 from prompttest.doubles.keys import place_keys
 from prompttest.doubles.presence import active, arrive
-from prompttest.doubles.stacks import HTTP_HOOKS
+from prompttest.doubles.stacks import HTTP_HOOKS, STANDBY_HOOKS
 
 if TYPE_CHECKING:
     from prompttest.doubles.double import Double
@@ -21,7 +21,7 @@ _lock = threading.Lock()
 @contextmanager
 def intercepting(double: Double) -> Iterator[None]:
     """Have this double answer every thread's model calls in the block."""
-    with HTTP_HOOKS.applied():
+    with (STANDBY_HOOKS if double.is_last_resort else HTTP_HOOKS).applied():
         with _lock:
             arrive(double)
             _settle_keys()

@@ -61,12 +61,12 @@ class Patches:
         """The import system's way of telling us that a module is about to be imported."""
         spec = PathFinder.find_spec(name, path, target) if name in self._hooks else None
         if spec and spec.loader:
-            spec.loader = _Notifying(spec.loader, self._hook)
+            spec.loader = _Notifying(spec.loader)
         return spec
 
     def _hook(self, module: ModuleType | None) -> None:
         with self._lock:
-            if module is not None and self._users:
+            if module is not None and self._users and module.__name__ in self._hooks:
                 for owner, name, wrap in self._hooks[module.__name__](module):
                     original = getattr(owner, name)
                     own, hook = vars(owner).get(name, original), wrap(original)
@@ -82,12 +82,14 @@ class Patches:
 
 
 class _Notifying(Loader):
-    def __init__(self, loader: Loader, notify: Callable[[ModuleType], None]) -> None:
+    def __init__(self, loader: Loader) -> None:
         self._loader = loader
-        self._notify = notify
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ is not None
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        self._notify(module)
+        # Only the first finder is asked, so it tells all, from the oldest on.
+        for finder in sys.meta_path[::-1]:
+            if isinstance(finder, Patches):
+                finder._hook(module)

@@ -3,6 +3,6 @@
 In-process transports (ASGI, WSGI, mock) lie above these, and are never touched.
 """
 
-from prompttest.doubles.stacks.registry import HTTP_HOOKS
+from prompttest.doubles.stacks.registry import HTTP_HOOKS, STANDBY_HOOKS
 
-__all__ = ["HTTP_HOOKS"]
+__all__ = ["HTTP_HOOKS", "STANDBY_HOOKS"]

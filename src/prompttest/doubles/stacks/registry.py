@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from types import ModuleType
+from typing import Any
 
 from prompttest.doubles.patching import Hook, Patches
 from prompttest.doubles.stacks.httpx import httpx_hooks
@@ -27,12 +29,25 @@ def _aiohttp_hooks(module: ModuleType) -> Iterable[Hook]:
     return aiohttp_hooks(module)
 
 
-HTTP_HOOKS = Patches(
-    {
-        "httpx": httpx_hooks,
-        "httpx2": httpx_hooks,
-        "http.client": _http_client_hooks,
-        "urllib3": _urllib3_hooks,
-        "aiohttp": _aiohttp_hooks,
-    }
-)
+def _giving_way(hooks_for: Callable[[Any], Iterable[Hook]], module: Any) -> Iterator[Hook]:
+    def giving_way(wrap: Callable[[Any], Any], original: Any) -> Callable[..., Any]:
+        hook = wrap(original)
+        return lambda *args, **kwargs: (original if HTTP_HOOKS.are_applied else hook)(
+            *args, **kwargs
+        )
+
+    for hook in hooks_for(module):
+        yield hook._replace(wrap=partial(giving_way, hook.wrap))
+
+
+_HOOKS: dict[str, Callable[[Any], Iterable[Hook]]] = {
+    "httpx": httpx_hooks,
+    "httpx2": httpx_hooks,
+    "http.client": _http_client_hooks,
+    "urllib3": _urllib3_hooks,
+    "aiohttp": _aiohttp_hooks,
+}
+
+HTTP_HOOKS = Patches(_HOOKS)
+STANDBY_HOOKS = Patches({name: partial(_giving_way, hooks) for name, hooks in _HOOKS.items()})
+"""For a whole run. A test's own double needs hooks above those that other plugins put on since."""
