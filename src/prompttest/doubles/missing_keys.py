@@ -24,5 +24,6 @@ def hint_on_missing_key(failure: str, *, recording: bool) -> str | None:
     return (
         "A client that is built on import looks for its API key before a fixture can set a "
         "placeholder. Set prompttest_offline = true in the pytest configuration, and the "
-        "placeholders are there from the start."
+        "placeholders are there from the start. If a fixture builds the client, have that fixture "
+        "ask for fake_llm or llm_cassette."
     )
