@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from glob import escape
+from collections.abc import Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
 
@@ -27,8 +26,12 @@ class BaselineOfTest(Baseline):
     An application that swallows a cassette miss gives outputs without errors, but fails its test.
     """
 
-    def __init__(self, path: StrPath, *, accept: bool, mask: Masks = ()) -> None:
+    def __init__(
+        self, path: StrPath, *, accept: bool, mask: Masks = (), later: Sequence[Path] = ()
+    ) -> None:
+        """`later` are the files that the test has for its second and later reports."""
         super().__init__(path, accept=accept, mask=mask)
+        self._later = later
         self._files: dict[str, BaselineOfTest] = {}
         self._accepted: Report | None = None
 
@@ -42,10 +45,7 @@ class BaselineOfTest(Baseline):
         """The next file of this name, so that a report is never held to another's results."""
         taken = {file.path for file in self._files.values()}
         numbered = (self.path.with_suffix(f".{number}.json") for number in count(2))
-        stored = [self.path] * self.path.exists() + sorted(
-            self.path.parent.glob(f"{escape(self.path.stem)}.*.json"),
-            key=lambda path: (len(path.name), path.name),
-        )
+        stored = [self.path, *self._later] if self.path.exists() else self._later
         # A lone baseline serves under any name, since a task may be renamed or replaced.
         fitting = (p for p in stored if p not in taken and (not stored[1:] or _is_for(name, p)))
         free = (p for p in chain([self.path], numbered) if p not in taken and p not in stored)
@@ -76,6 +76,16 @@ def _is_for(name: str, path: Path) -> bool:
 def baseline_path(module: Path, test: str, root: Path, baseline_dir: Path | None) -> Path:
     """The first baseline of a test such as `TestClass.test_name[id]`, placed as a cassette is."""
     return module_folder(module, root, baseline_dir, _FOLDER) / (file_stem(test) + _SUFFIX)
+
+
+def later_baselines(folder: Path) -> dict[Path, list[Path]]:
+    """The numbered baselines in a folder, in order, by the path of their test's first."""
+    later: dict[Path, list[Path]] = {}
+    for path in sorted(folder.glob("*.baseline.*.json"), key=lambda p: (len(p.name), p.name)):
+        later.setdefault(folder / (path.name.rpartition(".baseline.")[0] + _SUFFIX), []).append(
+            path
+        )
+    return later
 
 
 def orphans_of(collection: Collection, baseline_dir: Path | None) -> Iterator[Path]:

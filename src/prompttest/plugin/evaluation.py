@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from prompttest.evaluation.reporting.gathering import Delivery, Gathered
 
 _JOURNAL = pytest.StashKey["_Journal"]()
+_LISTINGS = pytest.StashKey[dict[Path, dict[Path, list[Path]]]]()
 # xdist sends a test report's attributes along with it.
 _DELIVERY = "prompttest_evaluations"
 _STDERR = 2
@@ -61,13 +62,23 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def prompt_baseline(request: pytest.FixtureRequest) -> Iterator[Baseline]:
     """This test's accepted results, for `report.assert_no_regressions(prompt_baseline)`."""
-    from prompttest.evaluation.baseline_fixture import BaselineOfTest, baseline_path
+    from prompttest.evaluation.baseline_fixture import (
+        BaselineOfTest,
+        baseline_path,
+        later_baselines,
+    )
 
     config, item = request.config, request.node
     baseline_dir = configured_folder(config, "prompttest_baseline_dir")
     config.stash[_JOURNAL].find_orphans(request.session, baseline_dir)
+    path = baseline_path(item.path, dotted_name(item), config.rootpath, baseline_dir)
+    # A folder is listed once, and not for each of its tests.
+    listings = config.stash.setdefault(_LISTINGS, {})
+    if path.parent not in listings:
+        listings[path.parent] = later_baselines(path.parent)
     baseline = BaselineOfTest(
-        baseline_path(item.path, dotted_name(item), config.rootpath, baseline_dir),
+        path,
+        later=listings[path.parent].get(path, ()),
         accept=config.option.prompttest_accept,
         **marker_options(item, "mask"),
     )
