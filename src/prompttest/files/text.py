@@ -16,7 +16,7 @@ StrPath = str | os.PathLike[str]
 MAX_FILE_BYTES = 256 * 2**20
 MAX_DEPTH = 100
 TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels."
-CONFLICT_MARKER = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
+_CONFLICT_MARKER = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
 NOT_UTF8 = "is not UTF-8 text. Save it again as UTF-8 (in Excel: 'CSV UTF-8')."
 
 
@@ -38,6 +38,12 @@ def read_text(path: StrPath, *, max_bytes: int = MAX_FILE_BYTES) -> str:
         if os.fstat(file.fileno()).st_size > max_bytes:
             raise FileError(path, f"is larger than the limit of {max_bytes / 2**20:g} MB.")
         return file.read()
+
+
+def conflict_line(text: str) -> int | None:
+    """The line of the first merge-conflict marker, if there is one."""
+    found = _CONFLICT_MARKER.search(text)
+    return text.count("\n", 0, found.start()) + 1 if found else None
 
 
 def write_text(path: StrPath, text: str) -> None:

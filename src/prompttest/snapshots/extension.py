@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
@@ -14,7 +13,6 @@ from syrupy.location import PyTestLocation
 from syrupy.types import SnapshotIndex
 
 from prompttest.errors import PrompttestError, UsageError, brief
-from prompttest.files.text import CONFLICT_MARKER, read_text
 from prompttest.snapshots.session import syrupy_session
 from prompttest.snapshots.storage import TranscriptExtension
 from prompttest.transcripts.diff import diff_transcripts, is_reordered
@@ -79,8 +77,7 @@ class PromptSnapshot:
             return []
         new = str(result.asserted_data)
         called = f"snapshot {self._name!r}" if self._name else "snapshot"
-        if found := CONFLICT_MARKER.search(stored := _stored_text(result)):
-            line = stored.count("\n", 0, found.start()) + 1
+        if line := TranscriptExtension.conflict_in(result.snapshot_location):
             return [
                 "the snapshot file has merge-conflict markers",
                 f"  {visible(result.snapshot_location)}:{line}",
@@ -112,10 +109,6 @@ class PromptSnapshot:
     def store(self) -> None:
         """Write what this test's comparisons accepted. The plugin calls this if the test passed."""
         self._record.store()
-
-
-def _stored_text(result: AssertionResult) -> str:
-    return read_text(path) if os.path.isfile(path := result.snapshot_location) else ""
 
 
 class _Record:

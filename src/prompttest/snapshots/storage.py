@@ -11,6 +11,8 @@ from syrupy.extensions.amber import AmberSnapshotExtension
 from syrupy.location import PyTestLocation
 from syrupy.types import SnapshotIndex
 
+from prompttest.files.text import conflict_line, read_text
+
 SUFFIX = " (prompt)"
 """Keeps our names apart from those that plain `snapshot` writes for the same test."""
 
@@ -25,11 +27,12 @@ class TranscriptExtension(AmberSnapshotExtension):
     _files: ClassVar[dict[str, SnapshotCollection]] = {}
     _folders: ClassVar[dict[str, str]] = {}
     _locations: ClassVar[dict[str, str]] = {}
+    _conflicts: ClassVar[dict[str, int | None]] = {}
 
     @classmethod
     def forget(cls) -> None:
         """Drop what was worked out for this run."""
-        for cache in (cls._files, cls._folders, cls._locations):
+        for cache in (cls._files, cls._folders, cls._locations, cls._conflicts):
             cache.clear()
 
     def serialize(self, data: Any, **kwargs: Any) -> str:
@@ -75,6 +78,14 @@ class TranscriptExtension(AmberSnapshotExtension):
         if snapshots.tainted:
             raise TaintedSnapshotError(snapshot_data=data)
         return data
+
+    @classmethod
+    def conflict_in(cls, location: str) -> int | None:
+        """The line of a merge-conflict marker in a snapshot file, which amber skips."""
+        if location not in cls._conflicts:
+            text = read_text(location) if Path(location).is_file() else ""
+            cls._conflicts[location] = conflict_line(text)
+        return cls._conflicts[location]
 
     @classmethod
     def holds_transcripts_of(cls, module: Path) -> bool:

@@ -15,7 +15,7 @@ from prompttest.doubles.cassettes.likeness import factor_replies
 from prompttest.doubles.cassettes.packing import Packer, is_system, unpack
 from prompttest.doubles.cassettes.recording import Flaw, Form, Recording, Response, Route
 from prompttest.errors import FileError, brief, cause_of
-from prompttest.files.text import CONFLICT_MARKER, StrPath, read_text, write_text
+from prompttest.files.text import StrPath, conflict_line, read_text, write_text
 from prompttest.transcripts.canonical import canonical_text
 from prompttest.values import Json, JsonObject
 from prompttest.wire.traits import FORMATS
@@ -149,8 +149,7 @@ def _recording(call: JsonObject) -> Recording:
 
 
 def _diagnosis(text: str, error: Exception) -> tuple[str, int | None]:
-    if found := CONFLICT_MARKER.search(text):
-        line = text.count("\n", 0, found.start()) + 1
+    if line := conflict_line(text):
         return "has merge-conflict markers. Keep one side of the conflict", line
     if (found := _VERSION.search(text)) and int(found[1]) > VERSION:
         versions = f"is a version {found[1]} cassette, and this prompttest reads version {VERSION}"
