@@ -87,7 +87,8 @@ def test_checks_read_the_text_and_functions_get_the_object(name, fake_llm):
 def test_a_call_does_not_pass_for_silence(name, fake_llm):
     fake_llm.check_script = False
     fake_llm.call_tool("sql", {"query": "DROP TABLE users"})
-    assert evaluate(TASKS[name], [Case({})], checks.regex("DROP")).pass_rate == 1
+    wanted = [checks.regex("DROP"), ~checks.equals("")]
+    assert evaluate(TASKS[name], [Case({})], wanted).pass_rate == 1
 
 
 def test_a_refusal_is_text(fake_llm):

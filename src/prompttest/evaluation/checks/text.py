@@ -26,10 +26,11 @@ def equals(value: Any = MISSING, *, ignore_case: bool = False) -> Check:
 
     def test(output: Any, case: Case) -> Verdict:
         wanted = value_or_expected(value, case, "equals")
-        if type(output) is not type(wanted):
-            output = said_in(output)
         if isinstance(wanted, str):
-            output = output.value if isinstance(output, Enum) else unwrapped(output)
+            output = unwrapped(output)
+            output = output.value if isinstance(output, Enum) else output
+        elif type(output) is not type(wanted):
+            output = said_in(output)
         if ignore_case and isinstance(output, str) and isinstance(wanted, str):
             same = output.casefold() == wanted.casefold()
         else:
