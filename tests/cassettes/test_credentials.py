@@ -145,7 +145,7 @@ def test_a_key_is_found_inside_bedrocks_wrapped_events():
         return [Event({"generation": text}, CHUNK) for text in texts]
 
     received = b"".join(frame_events(wrapped(KEY[:5], KEY[5:]), "bedrock"))
-    stream = Stored("stream", read_events(received, "bedrock"))
+    stream = Stored("stream", read_events(received))
     assert scrubbed(stream, Redactor(secrets=[KEY])).content == wrapped("<redacted>", "")
 
 

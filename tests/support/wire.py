@@ -93,6 +93,6 @@ def changes_to(leaf):
     return ["x"]
 
 
-def read_events(data, format):
+def read_events(data):
     """The inverse of `frame_events`."""
-    return _body_or_events(data, format)
+    return _body_or_events(data)

@@ -235,7 +235,7 @@ def test_headers_of_other_types_are_passed_over():
     headers = b"\x05:date\x08" + bytes(8) + b"\x02ok\x00" + b"\x0b:event-type\x07\x00\x04ping"
     lengths = struct.pack(">II", 18 + len(headers), len(headers))
     frame = lengths + struct.pack(">I", crc32(lengths)) + headers + b"{}"
-    assert read_events(frame + struct.pack(">I", crc32(frame)), "bedrock") == [Event({}, "ping")]
+    assert read_events(frame + struct.pack(">I", crc32(frame))) == [Event({}, "ping")]
 
 
 def test_a_damaged_frame_is_an_error():

@@ -223,12 +223,12 @@ def test_a_stream_adds_up_to_the_plain_reply(format, text, given_arguments):
     )
     data = streamed(body, format)
     assert parse_reply(data, format) == parse_reply(body, format)
-    assert "".join(map(codec_for(format).text_in, read_events(data, format))) == text
+    assert "".join(map(codec_for(format).text_in, read_events(data))) == text
 
 
 def test_reading_events_undoes_framing(format):
     events = codec_for(format).split_reply(reply_body(format), asking(format))
-    assert read_events(b"".join(frame_events(events, format)), format) == events
+    assert read_events(b"".join(frame_events(events, format))) == events
 
 
 def test_an_unseen_event_does_not_spoil_a_stream(format):

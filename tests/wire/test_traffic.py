@@ -64,8 +64,8 @@ def test_a_streams_events_survive_framing(traffic, format):
         else:
             reply = parse_reply(each["response"], format)
             data = streamed(codec_for(format).encode_reply(reply, request_of(each)), format)
-        events = read_events(data, format)
-        assert read_events(b"".join(frame_events(events, format)), format) == events
+        events = read_events(data)
+        assert read_events(b"".join(frame_events(events, format))) == events
         text = "".join(map(codec_for(format).text_in, events))
         assert text == parse_reply(each["response"], format).content, each["source"]
 

@@ -63,13 +63,12 @@ def watched(respond: Respond) -> Respond:
         response = respond(sent)
         if not sent.is_chat:
             return response
-        forward = response if isinstance(response, Forward) else None
         if isinstance(response, Forward):
             chunks = response.chunks
         else:
             chunks = []
             response = replace(response, chunks=_copied(response.chunks, chunks))
-        publish(lambda: _exchange(sent, b"".join(chunks), forward))
+        publish(lambda: _exchange(sent, b"".join(chunks), response))
         return response
 
     return responding
@@ -81,11 +80,11 @@ def _copied(chunks: Iterable[bytes], copy: list[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def _exchange(sent: Sent, received: bytes, forward: Forward | None) -> Exchange | None:
+def _exchange(sent: Sent, received: bytes, response: Answer | Forward) -> Exchange | None:
     exchange = None
     try:
         exchange = Exchange(sent.request, secrets=sent.credentials)
-        exchange.outage = forward is not None and forward.is_outage
+        exchange.outage = isinstance(response, Forward) and response.is_outage
         exchange.reply = parse_reply(received, sent.request.format)
     except PrompttestError:
         pass  # The application, or the double, has its own error for this.

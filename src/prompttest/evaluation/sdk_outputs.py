@@ -6,8 +6,6 @@ As JSON, such an object is mostly metadata, on which a check of a refusal would 
 from __future__ import annotations
 
 from contextlib import suppress
-from functools import reduce
-from operator import add
 from typing import Any
 
 from prompttest.errors import PrompttestError
@@ -58,7 +56,7 @@ def _in_one(output: Any) -> Message | Reply | None:
 def _in_pieces(pieces: list[Any]) -> Message | Reply | None:
     if is_langchain(pieces[0]):
         is_stream = all(type(each).__name__ == "AIMessageChunk" for each in pieces)
-        return _message(reduce(add, pieces)) if is_stream else None
+        return _message(pieces[0] + pieces[1:]) if is_stream else None
     data = plain_data(pieces)
     if not all(isinstance(each, dict) for each in data):
         return None

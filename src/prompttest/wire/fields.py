@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 from prompttest.errors import UsageError, WireError, brief
@@ -74,8 +75,13 @@ def is_foreign_marker(part: Part, format: Format) -> bool:
     """Whether a part says nothing but to another provider, as Bedrock's cache point does."""
     if not isinstance(part, OpaquePart) or not isinstance(part.data, dict):
         return False
-    markers = in_any_format(lambda traits: traits.fields.markers) - traits_of(format).fields.markers
-    return came_from(part.properties) not in (None, format) and part.data.keys() <= markers
+    is_foreign = came_from(part.properties) not in (None, format)
+    return is_foreign and part.data.keys() <= _markers_of_others(format)
+
+
+@cache
+def _markers_of_others(format: Format) -> frozenset[str]:
+    return in_any_format(lambda traits: traits.fields.markers) - traits_of(format).fields.markers
 
 
 def merged(base: JsonObject, extra: Mapping[str, Any]) -> JsonObject:

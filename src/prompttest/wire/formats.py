@@ -112,7 +112,7 @@ def parse_reply(text: str | bytes | JsonObject, format: Format) -> Reply:
     """Read a response's body, streamed or not."""
     codec = codec_for(format)
     try:
-        found = text if isinstance(text, dict) else _body_or_events(text, format)
+        found = text if isinstance(text, dict) else _body_or_events(text)
         body = found if isinstance(found, dict) else codec.join_events(_without_keep_alives(found))
         if body.get("error") or body.get("object") == "error":
             raise failed_reply(body)
@@ -134,7 +134,7 @@ def framed(events: Sequence[Event], content_type: str) -> list[bytes]:
     return list(map(write_frame if FRAMES_TYPE in content_type else write_sse, events))
 
 
-def _body_or_events(data: str | bytes, format: Format) -> JsonObject | list[Event]:
+def _body_or_events(data: str | bytes) -> JsonObject | list[Event]:
     # A binary frame opens with its length, in four bytes of which the first is never needed.
     if isinstance(data, bytes) and data.startswith(b"\0"):
         return list(read_frames(data))

@@ -24,12 +24,9 @@ _USUAL_SIZE = 1536
 
 def measured(body: JsonObject, endpoint: Endpoint) -> JsonObject:
     """The answer to a call for embeddings or a token count, in the shape of the API that asked."""
-    measures, meter = (
-        measures_for(endpoint.format),
-        _Meter(body.get("model") or endpoint.model or ""),
-    )
+    measures = measures_for(endpoint.format)
     measure = measures.embeddings if endpoint.kind == "embeddings" else measures.token_count
-    return measure(body, meter)
+    return measure(body, _Meter(body.get("model") or endpoint.model or ""))
 
 
 class _Meter(NamedTuple):
